@@ -1,0 +1,1 @@
+"""Athena hands work from one AI agent to other agent CLIs, under governance."""
