@@ -1,0 +1,134 @@
+"""The user's settings, and where Athena keeps its own files. Nothing here is ever read from a workspace."""
+
+import os
+import tomllib
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from athena.model.errors import UsageError, one_line
+from athena.model.input import Command, Input
+from athena.model.request import Line, Name, Seconds
+from athena.redact import Redactor, secrets_in
+
+_MAX_BYTES = 1024 * 1024
+
+
+def _absolute(path: str) -> str:
+    if not os.path.isabs(expanded := os.path.expanduser(path)):
+        raise ValueError('It must be absolute, or start with "~"')
+    return expanded
+
+
+def _as_text(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Folder = Annotated[Line, AfterValidator(_absolute)]
+Expanded = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(os.path.expanduser)]
+Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[Expanded, BeforeValidator(_as_text)]]
+ProviderName = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)]
+
+
+class ProviderSettings(Input):
+    adapter: Name | None = None
+    command: tuple[Expanded, ...] = ()
+    model: Name | None = None
+    auth: Literal["auto", "login", "api_key"] = "auto"
+    env: Variables = Field(default_factory=dict)
+    pass_env: tuple[Line, ...] = ()
+    enabled: bool = True
+    local: bool = False
+    pty: bool = False
+    idle_timeout_s: Seconds | None = None
+
+
+class ComboSettings(Input):
+    attempts: tuple[Name, ...] = Field(min_length=1, max_length=20)
+    instructions: str = ""
+
+
+class Discovery(Input):
+    search_paths: tuple[Folder, ...] | None = None
+
+
+class Policy(Input):
+    allowed_roots: tuple[Folder, ...] | None = None
+    check_commands: tuple[Command, ...] = ()
+    approved_profiles: tuple[Literal["authenticated_external"], ...] = ()
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    max_concurrent: int = Field(8, ge=1)
+    daily_budget_usd: float | None = Field(None, gt=0)
+
+
+class Checks(Input):
+    env: Variables = Field(default_factory=dict)
+    pass_env: tuple[Line, ...] = ()
+    timeout_s: Seconds = 1800
+    verdict_dir: Folder | None = None
+
+
+class Worktrees(Input):
+    setup: Command | None = None
+
+
+class Retention(Input):
+    days: float = Field(30, gt=0)
+    max_gb: float = Field(5, gt=0)
+
+
+class Config(Input):
+    providers: dict[ProviderName, ProviderSettings] = Field(default_factory=dict)
+    combos: dict[Name, ComboSettings] = Field(default_factory=dict)
+    discovery: Discovery = Field(default_factory=Discovery)
+    policy: Policy = Field(default_factory=Policy)
+    checks: Checks = Field(default_factory=Checks)
+    worktrees: Worktrees = Field(default_factory=Worktrees)
+    retention: Retention = Field(default_factory=Retention)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        """Knows the secrets in this process's environment and in these settings."""
+        sources = (os.environ, self.checks.env, *(provider.env for provider in self.providers.values()))
+        return Redactor({secret for source in sources for secret in secrets_in(source)})
+
+
+def config_path() -> Path:
+    return _from_environment("ATHENA_CONFIG") or platformdirs.user_config_path("athena") / "config.toml"
+
+
+def state_dir() -> Path:
+    return _from_environment("ATHENA_STATE_DIR") or platformdirs.user_state_path("athena")
+
+
+def load_config() -> Config:
+    """The settings as they are on disk now, so that a running server follows an edit."""
+    path = config_path()
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        # A file that was named but is missing must not quietly become the default policy.
+        if not isinstance(error, FileNotFoundError) or os.environ.get("ATHENA_CONFIG"):
+            raise UsageError(f"The configuration cannot be read. {one_line(error)}") from None
+        content = b""
+    return _parse(content, path)
+
+
+@lru_cache(maxsize=1)
+def _parse(content: bytes, path: Path) -> Config:
+    if len(content) > _MAX_BYTES:
+        raise UsageError(f"{path} is over the limit of 1 MB.")
+    try:
+        return Config.parse(tomllib.loads(content.decode("utf-8-sig")), source=f"{path}: ")
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _from_environment(name: str) -> Path | None:
+    return Path(value).expanduser().absolute() if (value := os.environ.get(name)) else None

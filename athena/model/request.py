@@ -1,0 +1,91 @@
+"""What a caller asks for. The descriptions are the tools' documentation, and cost the caller context."""
+
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+
+from pathspec import GitIgnoreSpec
+from pydantic import AfterValidator, Field, StringConstraints, field_validator
+
+from aegis import PROFILES, Access
+from athena.model.input import Command, Input, unknown
+
+MAX_PROMPT_BYTES = 1024 * 1024
+
+
+def _inside_the_folder(path: str) -> str:
+    if ".." in PurePosixPath(path).parts:
+        raise ValueError("It must stay inside working_directory")
+    return path
+
+
+def _glob(pattern: str) -> str:
+    # In gitignore syntax "./src" matches nothing, where people mean the src at the top.
+    pattern = pattern[1:] if pattern.startswith("./") else "**" if pattern == "." else pattern
+    GitIgnoreSpec.from_lines([pattern])
+    return pattern
+
+
+Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4096, pattern=r"^[^\x00\n]*$")]
+Name = Annotated[Line, Field(max_length=200)]
+InnerPath = Annotated[Line, AfterValidator(_inside_the_folder)]
+Glob = Annotated[InnerPath, AfterValidator(_glob)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Verification(Input):
+    commands: tuple[Annotated[Command, Field(max_length=4096)], ...] = Field(
+        (), max_length=50, description="Must exit 0; no shell"
+    )
+    files: tuple[InnerPath, ...] = Field((), max_length=1000, description="Must exist")
+    protect: tuple[Glob, ...] = Field((), max_length=1000, description="Globs that must not change")
+    max_repairs: int = Field(1, ge=0, le=10)
+    review: bool = Field(False, description="Add another provider's opinion")
+    pages: tuple[Line, ...] = Field((), max_length=20, description="Loopback URLs that must load")
+    serve: Annotated[Command, Field(max_length=4096)] | None = Field(None, description="Command that serves pages")
+
+
+class Work(Input):
+    """The arguments that every way of starting work shares."""
+
+    prompt: str = Field(description="The whole job; the agent sees nothing else")
+    profile: str = Field(json_schema_extra={"enum": list(PROFILES)})
+    working_directory: Line | None = Field(None, description="Absolute; required to write")
+    overall_timeout_s: Seconds | None = None
+    attempt_timeout_s: Seconds | None = None
+    idle_timeout_s: Seconds | None = None
+    verification: Verification = Field(default_factory=Verification)
+    write_set: tuple[Glob, ...] = Field((), max_length=1000, description="Globs outside which nothing may change")
+    isolation: Literal["in_place", "worktree"] | None = None
+    max_cost_usd: float | None = Field(None, gt=0)
+    idempotency_key: Name | None = None
+
+    @field_validator("prompt")
+    @classmethod
+    def _has_text_within_the_limit(cls, prompt: str) -> str:
+        if not prompt.strip():
+            raise ValueError("It is empty. Describe the work")
+        if (size := len(prompt.encode())) > MAX_PROMPT_BYTES:
+            raise ValueError(f"It has {size:,} bytes, and the limit is 1 MB. Put the material in a file and name that")
+        return prompt
+
+    @field_validator("profile")
+    @classmethod
+    def _is_a_profile(cls, profile: str) -> str:
+        if (name := profile.strip().lower()) not in PROFILES:
+            raise ValueError(unknown("profile", profile, PROFILES))
+        return name
+
+    @property
+    def access(self) -> Access:
+        return PROFILES[self.profile].access
+
+
+class Combo(Work):
+    """Work, and who is to do it."""
+
+    attempts: tuple[Name, ...] = Field((), max_length=20, description="In order: provider or provider:model")
+    combo: Name | None = Field(None, description="A configured combo, in place of attempts")
+
+
+class Request(Combo):
+    resume: Name | None = Field(None, description="An ended execution_id to continue")

@@ -1,0 +1,66 @@
+"""Who answers for a process, and how anyone else can tell whether they still do."""
+
+import fcntl
+import itertools
+import os
+import secrets
+import signal
+from pathlib import Path
+
+import anyio
+from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_exponential
+
+from athena.model.errors import AthenaError
+from athena.process import tree
+
+
+class SurvivorsError(AthenaError):
+    """Processes could not be confirmed dead. Nothing may fall back, verify or release a lease after this."""
+
+
+class Custody:
+    """A name that marks an owner's processes, and a file lock that its wardens inherit.
+
+    The lock is the proof of life: it is free only when the owner and all its wardens are gone.
+    """
+
+    def __init__(self, name: str | None = None, lock: Path | None = None) -> None:
+        self.name = name or secrets.token_hex(8)
+        self.locks = [] if lock is None else [os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)]
+        self._launches = itertools.count(1)
+        for descriptor in self.locks:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+    def next_marker(self) -> str:
+        return f"{self.name}/{next(self._launches)}/"
+
+    def close(self) -> None:
+        while self.locks:
+            os.close(self.locks.pop())
+
+
+def is_held(lock: Path) -> bool:
+    try:
+        with lock.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+async def sweep(marker: str) -> bool:
+    """Kill whatever still carries a marker after its warden has gone. True if nothing is left."""
+
+    def kill() -> bool:
+        tree.send(signal.SIGKILL, alive := tree.marked(marker))
+        return not alive
+
+    retrying = AsyncRetrying(
+        retry=retry_if_result(lambda clear: not clear),
+        wait=wait_exponential(0.01, max=0.2),
+        stop=stop_after_delay(2),
+        retry_error_callback=lambda _: False,
+    )
+    return await retrying(anyio.to_thread.run_sync, kill)

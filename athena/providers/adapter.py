@@ -1,0 +1,134 @@
+"""What an agent CLI's file has to say: how to start it, and what its output means."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from pydantic_core import from_json
+
+from aegis import Access
+from athena.process.custody import Custody
+from athena.providers.lines import Lines
+from athena.providers.report import Report
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    prompt: str
+    folder: Path
+    access: Access
+    command: tuple[str, ...]
+    env: Mapping[str, str]
+    model: str | None
+    session: str | None
+    """The CLI's own conversation to continue."""
+    budget_usd: float | None
+    files: Path
+    """A private folder, outside the workspace, for files that the CLI must be handed."""
+    custody: Custody
+
+
+@dataclass(frozen=True)
+class Invocation:
+    args: list[str]
+    stdin: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    keep_stdin_open: bool = False
+    sandbox: str | None = None
+    """The CLI's own sandbox, if these arguments turn one on."""
+
+
+class Adapter(ABC):
+    """One instance reads one attempt, and tells its `report` what happens."""
+
+    programs: ClassVar[tuple[str, ...]] = ()
+    """The executable's names, for discovery."""
+    keys: ClassVar[tuple[str, ...]] = ()
+    """Variables that hold its API key. They are withheld when it has a stored login."""
+    settings: ClassVar[tuple[str, ...]] = ()
+    """Globs of the other variables that it always gets."""
+    honours: ClassVar[frozenset[Access]] = frozenset(Access)
+    idle_timeout_s: ClassVar[float | None] = 900
+    """Longer than a healthy run is ever silent, with no tool running."""
+    resumes: ClassVar[bool] = True
+    cumulative: ClassVar[tuple[str, ...]] = ()
+    """The fields of Usage that, after a resume, count the whole conversation."""
+    login_hint: ClassVar[str] = "Log in to it"
+    install_hint: ClassVar[str] = "Install it"
+    tried: ClassVar[bool] = True
+    """False if the adapter follows documentation and was never run against the program."""
+
+    def __init__(self, job: Job, report: Report) -> None:
+        self.job = job
+        self.report = report
+        self.send: Callable[[bytes], None]
+        """Writes to the CLI's stdin, once it runs."""
+        self._stdout = Lines(self._on_line)
+        self._stderr = Lines(lambda line: self.on_stderr(line.decode(errors="replace")))
+
+    @classmethod
+    def login(cls, env: Mapping[str, str]) -> str | None:
+        """Text that identifies the stored login and changes with a new one, or None. Reads files; starts nothing."""
+        return None
+
+    @classmethod
+    def own_keys(cls, env: Mapping[str, str], model: str | None) -> tuple[str, ...]:
+        """Override where the key's variable depends on the model, or on the CLI's own settings."""
+        return cls.keys
+
+    @abstractmethod
+    async def invocation(self) -> Invocation: ...
+
+    def on_event(self, event: Event) -> None:  # noqa: B027
+        """A line of stdout that is a JSON object. Index it freely: an event of another shape is logged and passed."""
+
+    def on_text(self, line: str) -> None:
+        """Any other line of stdout."""
+        self.report.log(line)
+
+    def on_stderr(self, line: str) -> None:  # noqa: B027
+        """A line of stderr, which is already logged."""
+
+    def on_exit(self, code: int | None) -> None:  # noqa: B027
+        """The CLI exited by itself, and all its output has been read."""
+
+    def read_stdout(self, data: bytes) -> None:
+        self._stdout.feed(data)
+
+    def read_stderr(self, data: bytes) -> None:
+        self.report.stderr.write(data)
+        if type(self).on_stderr is not Adapter.on_stderr:
+            self._stderr.feed(data)
+
+    def flush(self) -> None:
+        self._stdout.close()
+        self._stderr.close()
+
+    def _on_line(self, line: bytes) -> None:
+        try:
+            if line.startswith(b"{"):
+                return self.on_event(from_json(line))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            pass
+        return self.on_text(line.decode(errors="replace"))
+
+
+def as_text(prompt: str) -> str:
+    """The prompt in a form that a CLI will not take for one of its own commands or flags."""
+    return f"Task: {prompt}" if prompt.lstrip("\ufeff \t\r\n\f\v\xa0").startswith(("/", "!", "-")) else prompt
+
+
+def home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def read_text(path: Path) -> str | None:
+    """One of a CLI's own files, if it has it."""
+    try:
+        return path.read_text("utf-8-sig", errors="replace")
+    except OSError:
+        return None
