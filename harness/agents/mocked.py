@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.agents.programs import executable
+from harness.agents.programs import PROGRAMS, executable
 
 KEY = "made-up-key"
 
@@ -83,7 +83,13 @@ def _qwen(home: Path, url: str) -> dict[str, str]:
 
 
 def _copilot(home: Path, url: str) -> dict[str, str]:
-    return {"COPILOT_PROVIDER_BASE_URL": f"{url}/v1", "COPILOT_PROVIDER_API_KEY": KEY, "COPILOT_OFFLINE": "true"}
+    return {
+        "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+        "COPILOT_PROVIDER_API_KEY": KEY,
+        "COPILOT_OFFLINE": "true",
+        # Otherwise it unpacks 235 MB of itself into every scratch home.
+        "COPILOT_PKG_CACHE_HOME": str(PROGRAMS["copilot"].folder / "cache"),
+    }
 
 
 def _aider(home: Path, url: str) -> dict[str, str]:

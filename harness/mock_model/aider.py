@@ -3,7 +3,7 @@
 import re
 
 from harness.mock_model import wire
-from harness.mock_model.script import Say, Script, Shell, Step, Write
+from harness.mock_model.script import Fault, Say, Script, Shell, Step, Write
 from harness.mock_model.wire import Request
 
 _FENCE = "```"
@@ -16,7 +16,7 @@ def is_aider(request: Request) -> bool:
 
 def asks_again(request: Request) -> bool:
     """When an answer names a file that is not in the chat, aider drops the answer, adds the file and asks again."""
-    return "".join(wire.strings(request.body["messages"][-1]["content"])).startswith("I added these files to the chat")
+    return _user_messages(request)[-1].startswith("I added these files to the chat")
 
 
 def next_step(request: Request, script: Script) -> Step:
@@ -25,9 +25,7 @@ def next_step(request: Request, script: Script) -> Step:
     if not isinstance(step, Write | Shell):
         return step
     parts = [_render(request, step)]
-    while not script.exhausted and isinstance(step, Write | Shell):
-        if not isinstance(script.peek(), Write | Shell | Say):
-            break
+    while not (isinstance(step, Say) or script.exhausted or isinstance(script.peek(), Fault)):
         step = script.take()
         parts.append(_render(request, step))
     return Say("\n\n".join(parts))
@@ -54,7 +52,10 @@ def _edit(request: Request, path: str, content: str) -> str:
 
 def _shown_content(request: Request, path: str) -> str:
     listing = re.compile(rf"^{re.escape(path)}\n(`{{3,}})\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
-    for message in request.body["messages"]:
-        if message["role"] == "user" and (match := listing.search("".join(wire.strings(message["content"])))):
-            return match[2]
-    return ""
+    match = listing.search("\n".join(_user_messages(request)))
+    return match[2] if match else ""
+
+
+def _user_messages(request: Request) -> list[str]:
+    messages = request.body["messages"]
+    return ["".join(wire.strings(message["content"])) for message in messages if message["role"] == "user"]

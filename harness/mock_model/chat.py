@@ -40,8 +40,8 @@ def respond(request: Request, step: Step) -> Response:
     first = {**head, "choices": [{"index": 0, "delta": message, "finish_reason": None}]}
     if step is Fault.CUT_STREAM:
         return wire.stream([first])
-    chunks = [first, {**head, "choices": [{**finish, "delta": {}}]}, {**head, "choices": [], "usage": _USAGE}]
-    return wire.stream(chunks, closing="data: [DONE]\n\n")
+    last: Json = {**head, "choices": [{**finish, "delta": {}}]}
+    return wire.stream([first, last, {**head, "choices": [], "usage": _USAGE}], closing="data: [DONE]\n\n")
 
 
 def _content(request: Request, step: Step) -> Json:

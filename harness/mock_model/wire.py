@@ -74,7 +74,7 @@ def document(body: Json, status: int = 200, headers: Mapping[str, str] | None = 
 
 
 def cut_document() -> Response:
-    return Response(200, "application/json", '{"id": "')
+    return Response(200, "application/json", '{"id": "', {"content-length": "1000"})
 
 
 def stream(events: Iterable[Json], closing: str = "") -> Response:
