@@ -118,6 +118,14 @@ def load_config() -> Config:
     return _parse(content, path)
 
 
+def load_redactor() -> Redactor:
+    """For cancelling and clearing up, which a broken configuration must not prevent."""
+    try:
+        return load_config().redactor
+    except UsageError:
+        return Config().redactor
+
+
 @lru_cache(maxsize=1)
 def _parse(content: bytes, path: Path) -> Config:
     if len(content) > _MAX_BYTES:

@@ -1,0 +1,1 @@
+"""The MCP face of Athena. It parses, calls and renders, and decides nothing."""

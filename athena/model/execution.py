@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from aegis import Decision
 
@@ -67,13 +67,15 @@ class Usage(Record):
     output_tokens: int | None = None
     cost_usd: float | None = None
 
-    def plus(self, other: Self, sign: int = 1) -> Self:
-        theirs = dict(other)
-        return self.model_validate(
-            {
-                name: mine if theirs[name] is None else round(max(0, (mine or 0) + sign * theirs[name]), 6)
-                for name, mine in self
-            }
+    def plus(self, other: Self) -> Self:
+        sums = {name: round((getattr(self, name) or 0) + count, 6) for name, count in other if count is not None}
+        return self.model_copy(update=sums)
+
+    def without(self, earlier: Self) -> Self:
+        """What is new in a running total. One that has shrunk was begun afresh."""
+        pairs = ((name, count, getattr(earlier, name)) for name, count in self)
+        return self.model_copy(
+            update={name: round(new - old, 6) for name, new, old in pairs if new and old and new >= old}
         )
 
 
@@ -126,12 +128,19 @@ class Ending(Record):
     verification: Findings | None = None
     sandbox: str | None = None
 
+    def fail(self, failure: Failure, error: str) -> None:
+        self.state = State.TIMED_OUT if failure == Failure.TIMEOUT else State.FAILED
+        self.failure, self.error = failure, error
+
 
 class Attempt(Ending):
     provider: str
     model: str | None = None
     repair: int = 0
     """Which repair of the attempt before it this is."""
+    answer: str = Field("", exclude=True)
+    """Only the answer of the attempt that decides the execution is kept."""
+    changed: bool = False
     auth: Billing | None = None
     session: str | None = None
     session_usage: Usage = Usage()
@@ -180,6 +189,17 @@ class Execution(Ending):
     branch: str | None = None
     usage: Usage = Usage()
     notes: list[str] = []
+
+    def conclude(self, ending: Ending) -> None:
+        """Take the ending as this execution's own, and as that of an attempt that it cut short."""
+        for name in Ending.model_fields:
+            setattr(self, name, getattr(ending, name))
+        if self.attempts and not (cut := self.attempts[-1]).state.ended:
+            cut.state, cut.failure, cut.expired_deadline = ending.state, ending.failure, ending.expired_deadline
+            self.stdout, self.stderr, self.exit_code, self.sandbox = cut.stdout, cut.stderr, cut.exit_code, cut.sandbox
+        if isinstance(ending, Attempt):
+            self.provider = ending.provider
+        self.activity, self.waiting_on = None, []
 
 
 MAX_LISTED = 200

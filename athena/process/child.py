@@ -103,6 +103,7 @@ class Child:
         for outlet in self._outlets:
             outlet.close()
         if self.termination == "unconfirmed":
+            self._custody.survivors = True
             raise SurvivorsError(f"The processes of {self._launch.argv[0]} could not be confirmed dead.")
 
     def _listen(self) -> None:

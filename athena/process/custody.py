@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 from pathlib import Path
+from typing import Self
 
 import anyio
 from tenacity import AsyncRetrying, retry_if_result, stop_after_delay, wait_exponential
@@ -25,29 +26,35 @@ class Custody:
     """
 
     def __init__(self, name: str | None = None, lock: Path | None = None) -> None:
+        """Raises BlockingIOError if the lock's last owner, or one of its wardens, lives."""
         self.name = name or secrets.token_hex(8)
-        self.locks = [] if lock is None else [os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)]
+        self.survivors = False
+        self.locks: list[int] = []
+        self._path = lock
         self._launches = itertools.count(1)
-        for descriptor in self.locks:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if lock:
+            descriptor = os.open(lock, os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                os.close(descriptor)
+                raise
+            self.locks.append(descriptor)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def next_marker(self) -> str:
         return f"{self.name}/{next(self._launches)}/"
 
     def close(self) -> None:
-        while self.locks:
+        if self._path and self.locks:
+            if not self.survivors:
+                self._path.unlink(missing_ok=True)
             os.close(self.locks.pop())
-
-
-def is_held(lock: Path) -> bool:
-    try:
-        with lock.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-    return False
 
 
 async def sweep(marker: str) -> bool:

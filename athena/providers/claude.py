@@ -125,7 +125,7 @@ class Claude(Adapter):
                 if failed and "No such tool available" in output[:100]:
                     self.report.is_denied("a tool that this profile does not have")
                 ran = Ran(str(command), int(exited[1]) if exited else 0) if command and (exited or not failed) else None
-                self.report.used(ok=bool(exited) or not failed, output=output, ran=ran)
+                self.report.used(ok=not failed, output=output, ran=ran)
 
     def _result(self, event: Event) -> None:
         usage = event.get("usage", {})

@@ -88,7 +88,8 @@ class Codex(Adapter):
         if item["type"] == "agent_message":
             self.report.says(item["text"])
         elif item["type"] == "command_execution":
-            self.report.used(ok=True, output=item["aggregated_output"], ran=Ran(_describe(item)[1], item["exit_code"]))
+            ran = Ran(_describe(item)[1], item["exit_code"])
+            self.report.used(ok=ran.exit_code == 0, output=item["aggregated_output"], ran=ran)
         elif item["type"] in _TOOLS:
             self.report.used(ok=item.get("status") != "failed")
         elif item["type"] == "reasoning":

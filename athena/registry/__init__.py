@@ -1,0 +1,1 @@
+"""What Athena remembers: one SQLite file, and a folder for each execution."""

@@ -1,0 +1,1 @@
+"""The folder that an agent works in: who may use it, and what changed there."""

@@ -1,0 +1,55 @@
+"""athena run."""
+
+import asyncio
+import math
+import signal
+from typing import Any
+
+import click
+
+from athena.cli.options import as_arguments, work_options
+from athena.cli.render import exit_code, print_execution
+from athena.cli.session import with_router
+from athena.cli.terminal import json_option, plain
+from athena.model.execution import Execution
+from athena.model.request import Request
+from athena.model.summary import summary
+from athena.router.router import Router
+
+
+@click.command("run")
+@work_options
+@click.option("--resume", metavar="ID", help="An ended execution to continue.")
+@json_option
+@with_router
+async def run(router: Router, /, as_json: bool, **options: Any) -> int:
+    """Hand PROMPT to agents, and wait for the verdict. "-" reads the prompt from stdin.
+
+    Exits 0 if the work is completed, 3 if a person should review it, 2 for bad usage, and 1 otherwise.
+    """
+    execution, _ = await router.start(Request.parse(as_arguments(options)), origin="person")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, _give_up, router, execution.execution_id)
+    execution = await follow(router, execution.execution_id)
+    print_execution(execution, as_json=as_json)
+    return exit_code(execution)
+
+
+async def follow(router: Router, execution_id: str) -> Execution:
+    """Wait for the end, showing each new step on stderr."""
+    shown: list[str | None] = []
+
+    async def show(execution: Execution) -> None:
+        nonlocal shown
+        now = [f"{execution_id}: {summary(execution)}", execution.activity and f"  {execution.activity}"]
+        for line in now if not execution.state.ended else ():
+            if line and line not in shown:
+                click.secho(plain(line), err=True, dim=True)
+        shown = now
+
+    return await router.wait(execution_id, math.inf, show)
+
+
+def _give_up(router: Router, execution_id: str) -> None:
+    if not router.abandon(execution_id):  # It belongs to whoever first used this idempotency key.
+        raise KeyboardInterrupt

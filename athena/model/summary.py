@@ -1,0 +1,82 @@
+"""An execution in a sentence, and what its caller should do next."""
+
+from aegis import PROFILES
+from athena.model.execution import Attempt, Execution, Failure, Findings, State
+
+_HOW_IT_FAILED = {
+    Failure.NOT_INSTALLED: "is not installed",
+    Failure.AUTH: "could not log in",
+    Failure.QUOTA: "hit its usage limit",
+    Failure.RATE_LIMIT: "was rate-limited",
+    Failure.SERVER_ERROR: "got server errors",
+    Failure.NETWORK: "lost its connection",
+    Failure.BAD_REQUEST: "had its request refused",
+    Failure.PERMISSION_DENIED: "was refused its tools",
+    Failure.NO_RESULT: "gave no answer",
+    Failure.CRASHED: "crashed",
+    Failure.TIMEOUT: "timed out",
+    Failure.GAVE_UP: "gave up",
+    Failure.VERIFICATION_FAILED: "failed verification",
+    Failure.OVER_BUDGET: "went over the budget",
+    Failure.DENIED: "was not allowed to start",
+}
+
+
+def summary(execution: Execution) -> str:
+    if execution.state == State.QUEUED:
+        return f"Queued behind {', '.join(execution.waiting_on[:5])}." if execution.waiting_on else "Queued."
+    setbacks = list(dict.fromkeys(_setback(each) for each in execution.attempts if each.failure))[-4:]
+    after = f" after {' and '.join(setbacks)}" if setbacks else ""
+    if not execution.state.ended:
+        doing = "being verified" if execution.state == State.VERIFYING else "working"
+        return f"{execution.provider} is {doing}{after}."
+    if execution.state == State.COMPLETED:
+        opening = f"{execution.provider} finished{after}"
+    elif (
+        setbacks
+        and execution.failure == execution.attempts[-1].failure
+        and execution.expired_deadline != "overall_deadline"
+    ):
+        opening = f"Not done: {', then '.join(setbacks)}"
+    else:
+        opening = f"Not done: {(execution.error or execution.state).rstrip('.')}"
+    verdict = _verdict(execution.verification) if execution.state == State.COMPLETED else None
+    return "; ".join(filter(None, (opening, _changes(execution), verdict))) + "."
+
+
+def next_step(execution: Execution) -> str | None:
+    call = f'get_execution(execution_id="{execution.execution_id}"'
+    if execution.state == State.TERMINATION_UNCONFIRMED:
+        return (
+            "Its folder stays locked until its processes are gone. A person can end them, "
+            f'or run "athena cancel --release {execution.execution_id}".'
+        )
+    if execution.state == State.INTERRUPTED:
+        return f'To go on, call run_combo with resume="{execution.execution_id}".'
+    if execution.state.ended:
+        return None
+    in_the_folder = PROFILES[execution.profile].access.writes and not execution.branch
+    leave = f" Leave {execution.working_directory} alone until it ends." if in_the_folder else ""
+    return f"Call {call}), which waits for it; repeat as often as needed.{leave}"
+
+
+def _setback(attempt: Attempt) -> str:
+    assert attempt.failure
+    if attempt.state == State.SKIPPED:
+        return f"{attempt.provider} was skipped ({attempt.failure})"
+    return f"{attempt.provider} {_HOW_IT_FAILED[attempt.failure]}"
+
+
+def _changes(execution: Execution) -> str | None:
+    count = execution.changed_files
+    if not count:
+        return "no files changed" if execution.before else None
+    return f"{count} file{'s' * (count > 1)} changed" + (f" on {execution.branch}" if execution.branch else "")
+
+
+def _verdict(findings: Findings | None) -> str:
+    if findings and findings.verdict == "pass":
+        return "verified"
+    if findings and findings.verdict == "escalate":
+        return "tests were weakened, so a person should review the diff"
+    return "not verified: nothing could be checked"

@@ -1,0 +1,60 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "cooldowns",
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("failure", sa.Text(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.PrimaryKeyConstraint("provider", "model", "identity"),
+    )
+    op.create_table(
+        "executions",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("idempotency_key", sa.Text()),
+        sa.Column("request_hash", sa.Text()),
+        sa.Column("cancel_reason", sa.Text()),
+        sa.Column("record", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+        sa.UniqueConstraint("id"),
+        sa.UniqueConstraint("idempotency_key"),
+    )
+    op.create_index("executions_by_folder", "executions", ["folder", "seq"])
+    op.create_index("executions_by_state", "executions", ["state", "seq"])
+    op.create_table(
+        "leases",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("exclusive", sa.Boolean(), nullable=False),
+        sa.Column("max_concurrent", sa.Integer()),
+        sa.Column("granted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_table(
+        "outcomes",
+        sa.Column("seq", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("provider", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("failure", sa.Text()),
+        sa.Column("verdict", sa.Text()),
+        sa.Column("false_claim", sa.Boolean(), nullable=False),
+        sa.Column("guard_trip", sa.Boolean(), nullable=False),
+        sa.Column("duration_s", sa.Float(), nullable=False),
+        sa.Column("cost_usd", sa.Float()),
+        sa.PrimaryKeyConstraint("seq"),
+    )
+    op.create_index(op.f("ix_outcomes_at"), "outcomes", ["at"])

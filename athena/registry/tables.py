@@ -1,0 +1,58 @@
+"""The schema. A change here needs a migration, and a new REVISION."""
+
+from sqlalchemy import Boolean, Column, Float, Index, Integer, MetaData, Table, Text
+
+REVISION = "0001"
+
+metadata = MetaData()
+
+executions = Table(
+    "executions",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("state", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("idempotency_key", Text, unique=True),
+    Column("request_hash", Text),
+    Column("cancel_reason", Text),
+    Column("record", Text, nullable=False),
+    Index("executions_by_state", "state", "seq"),
+    Index("executions_by_folder", "folder", "seq"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("folder", Text, nullable=False),
+    Column("exclusive", Boolean, nullable=False),
+    Column("max_concurrent", Integer),
+    Column("granted", Boolean, nullable=False),
+)
+
+cooldowns = Table(
+    "cooldowns",
+    metadata,
+    Column("provider", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("identity", Text, primary_key=True),
+    Column("failure", Text, nullable=False),
+    Column("until", Float, nullable=False),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("at", Float, nullable=False, index=True),
+    Column("provider", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("failure", Text),
+    Column("verdict", Text),
+    Column("false_claim", Boolean, nullable=False),
+    Column("guard_trip", Boolean, nullable=False),
+    Column("duration_s", Float, nullable=False),
+    Column("cost_usd", Float),
+)

@@ -1,0 +1,110 @@
+"""One attempt: the agent works, Athena looks at what changed, and the verifier judges it."""
+
+import os
+import re
+
+import anyio
+
+import aegis
+from athena.model.execution import Attempt, Failure, Findings, State
+from athena.providers.discovery import search_path
+from athena.providers.report import Report
+from athena.registry import outcomes
+from athena.router.agent import Agent, Turn
+from athena.router.observer import Observer
+from athena.router.route import remember_health
+from athena.router.run import Run
+from athena.verifier.bench import Bench
+from athena.verifier.claims import gave_up
+from athena.verifier.verify import Case, verify
+
+_TOOLS_THAT_WRITE = re.compile(r"write|edit|patch|create|replace|bash|shell", re.IGNORECASE)
+
+
+async def attempt(run: Run, turn: Turn, observer: Observer | None, repair: int = 0) -> Attempt:
+    provider = turn.provider
+    this = Attempt(provider=provider.name, model=provider.model, state=State.RUNNING, repair=repair)
+    run.record.attempts.append(this)
+    run.record.provider, run.record.activity = provider.name, "starting"
+    await run.save(State.RUNNING)
+    try:
+        report = await _work(run, turn, this, observer)
+        await remember_health(run.store, provider, this)
+        if not this.state.ended:
+            _require_substance(this, report, observer)
+        if not this.state.ended:
+            await _verify(run, this, report, observer)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await run.store.write(outcomes.add, this)
+    run.narrate(f"{provider} {this.state}. {this.error or ''}".strip())
+    return this
+
+
+def bench(run: Run) -> Bench:
+    async def permit(argv: tuple[str, ...], origin: aegis.Origin) -> aegis.Decision:
+        run.record.activity = run.brief(f"checking: {' '.join(argv)}", 160)
+        run.record.state = State.VERIFYING
+        return await run.ask(run.plan.may_run(argv, run.plan.origin if origin == "caller" else origin))
+
+    path = os.pathsep.join(search_path(run.config, os.environ.get("PATH", os.defpath)))
+    return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit)
+
+
+async def _work(run: Run, turn: Turn, this: Attempt, observer: Observer | None) -> Report:
+    if observer is None:
+        await (agent := Agent(run, turn, this)).work()
+        return agent.report
+    await observer.before_attempt()
+    try:
+        await (agent := Agent(run, turn, this)).work()
+    finally:
+        if not run.custody.survivors:
+            with anyio.CancelScope(shield=True):  # What a cancelled agent changed matters just as much.
+                this.changed = await observer.after_attempt()
+    return agent.report
+
+
+def _require_substance(this: Attempt, report: Report, observer: Observer | None) -> None:
+    """A final event is not yet work. CLIs give one, and exit 0, in each of these cases."""
+    kept_from_writing = observer is not None and any(map(_TOOLS_THAT_WRITE.search, report.denials))
+    if report.denials and not this.changed and (kept_from_writing or not report.tools_succeeded):
+        refused = ", ".join(dict.fromkeys(report.denials))[:200]
+        this.fail(Failure.PERMISSION_DENIED, f"{this.provider} was refused its tools ({refused}), and changed nothing.")
+    elif not this.answer and not this.changed:
+        this.fail(Failure.NO_RESULT, f"{this.provider} gave an empty answer.")
+    elif admission := gave_up(this.answer, observer.changes if observer else None):
+        this.fail(Failure.GAVE_UP, f"{this.provider} said: {admission[:400]}")
+
+
+async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | None) -> None:
+    case = Case(
+        asked=run.request.verification,
+        write_set=run.request.write_set,
+        answer=this.answer,
+        ran=list(report.commands),
+        changes=observer.changes if observer else None,
+        read_before=observer.read_before if observer else _nothing_before,
+    )
+    this.verification = await verify(case, bench(run))
+    if observer and run.record.state == State.VERIFYING:
+        observer.checks_ran()
+    if problem := unmet(this.verification):
+        this.fail(Failure.VERIFICATION_FAILED, problem)
+    else:
+        this.state = State.COMPLETED
+
+
+def unmet(findings: Findings) -> str | None:
+    """Why these findings are no success: a check failed, or one that the caller asked for could not run."""
+    for check in findings.checks:
+        if check.status == "fail":
+            return f"The {check.kind} check failed: {check.subject[:200]}"
+    for check in findings.checks:
+        if check.status == "inconclusive" and check.requested:
+            return f"The {check.kind} check could not run: {check.subject[:200]}"
+    return None
+
+
+async def _nothing_before(_: object) -> dict[str, bytes]:
+    return {}

@@ -1,0 +1,74 @@
+"""What the agents changed, as Athena saw it, without the litter that its own checks left."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from athena.model.execution import MAX_LISTED, Changes, Execution
+from athena.process.output import Capped
+from athena.redact import Redactor
+from athena.registry.store import Store
+from athena.router.run import Run, open_private
+from athena.workspace.checkpoint import Checkpoints
+
+_MAX_DIFF_BYTES = 32 * 1024 * 1024
+
+
+class Observer:
+    def __init__(self, run: Run, checkpoints: Checkpoints, before: str) -> None:
+        self.changes = Changes()
+        """Since before the first attempt."""
+        self._run = run
+        self._checkpoints = checkpoints
+        self._before = before
+        self._after = before
+        """The folder as the agents alone would have left it."""
+        self._on_disk: str | None = before
+        """The folder as it is, or None once a check has run in it."""
+
+    @classmethod
+    async def begin(cls, run: Run) -> Self:
+        checkpoints = await Checkpoints.open(run.folder, run.store.folder, run.custody)
+        run.record.before = await checkpoints.take(watch=run.request.verification.protect)
+        return cls(run, checkpoints, run.record.before)
+
+    def checks_ran(self) -> None:
+        self._on_disk = None
+
+    async def before_attempt(self) -> None:
+        self._on_disk = self._on_disk or await self._take()
+
+    async def after_attempt(self) -> bool:
+        """True if the attempt changed anything."""
+        assert self._on_disk
+        began, self._on_disk = self._on_disk, await self._take()
+        if began == self._on_disk:
+            return False
+        unlittered = began == self._after
+        self._after = (
+            self._on_disk if unlittered else await self._checkpoints.carry(began, self._on_disk, onto=self._after)
+        )
+        run = self._run
+        self.changes = await record_changes(run.record, self._checkpoints, self._after, run.store, run.redactor)
+        return True
+
+    async def read_before(self, paths: Sequence[str]) -> dict[str, bytes]:
+        return await self._checkpoints.read(self._before, paths)
+
+    async def _take(self) -> str:
+        return await self._checkpoints.take(since=self._before, watch=self._run.request.verification.protect)
+
+
+async def record_changes(
+    record: Execution, checkpoints: Checkpoints, after: str, store: Store, redactor: Redactor
+) -> Changes:
+    """Put the changes since the record's first checkpoint in the record, and their diff in its folder."""
+    assert record.before
+    changes = await checkpoints.changes(record.before, after)
+    listed = {kind: [redactor.text(path) for path in paths[:MAX_LISTED]] for kind, paths in changes}
+    record.changes, record.changed_files, record.after = Changes(**listed), len(changes.paths), after
+    with open_private(store.private("executions", record.execution_id) / "diff") as file:
+        diff = Capped(lambda data: file.writelines([data]), redactor, head=_MAX_DIFF_BYTES)
+        await checkpoints.diff(record.before, after, diff.write)
+        diff.close()
+    await checkpoints.keep(record.execution_id, record.before, after)
+    return changes

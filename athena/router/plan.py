@@ -1,0 +1,120 @@
+"""Turns a request into a plan, or refuses it with the cause. Nothing has started or been recorded yet."""
+
+import hashlib
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import aegis
+from athena.config import Config, config_path
+from athena.model.errors import UsageError
+from athena.model.execution import Execution
+from athena.model.input import split_command, unknown
+from athena.model.request import Combo, Request
+from athena.providers.catalog import Provider, choose
+from athena.registry.store import Store, require_space
+from athena.router.route import rank
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    origin: aegis.Origin
+    config: Config
+    places: aegis.Places
+    folder: Path | None
+    """Resolved. None for an empty scratch folder."""
+    providers: list[Provider]
+    routing: str | None
+    """Why these providers, if Athena chose them."""
+    instructions: str
+    earlier: Execution | None
+    """The execution that this one resumes."""
+
+    def questions(self) -> list[aegis.Question]:
+        """What Aegis must allow before anything starts."""
+        asked = self.request.verification
+        commands = [split_command(command) for command in (*asked.commands, asked.serve) if command]
+        start = aegis.Start(
+            self.request.profile, self.folder, self.places, self.origin, self.config.policy.approved_profiles
+        )
+        return [start, *(self.may_run(argv, self.origin) for argv in commands)]
+
+    def may_run(self, argv: tuple[str, ...], origin: aegis.Origin) -> aegis.RunCommand:
+        allowed = tuple(map(split_command, self.config.policy.check_commands))
+        return aegis.RunCommand(self.request.profile, argv, origin, allowed)
+
+
+async def make_plan(
+    request: Request, origin: aegis.Origin, config: Config, store: Store, earlier: Execution | None = None
+) -> Plan:
+    _require_sense(request, earlier)
+    places = _places(config, store)
+    folder = _folder(request, places, earlier)
+    require_space(store.private())
+    if folder and request.access.writes:
+        require_space(folder)
+    choices, instructions = request.attempts, ""
+    if request.combo:
+        if (combo := config.combos.get(request.combo)) is None:
+            raise UsageError("combo: " + unknown("combo", request.combo, config.combos))
+        choices, instructions = combo.attempts, combo.instructions
+    if choices:
+        providers, routing = [choose(choice, config) for choice in choices], None
+    else:
+        providers, routing = await rank(config, store, request.profile, earlier.provider if earlier else None)
+    return Plan(request, origin, config, places, folder, providers, routing, instructions, earlier)
+
+
+def request_hash(request: Combo) -> str:
+    return hashlib.sha256(request.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+
+
+def resolve_folder(given: str) -> Path:
+    if not os.path.isabs(expanded := os.path.expanduser(given)):
+        raise UsageError(f'working_directory: "{given}" is relative. Give an absolute path, or one that starts with ~.')
+    return Path(os.path.realpath(expanded))
+
+
+def _require_sense(request: Request, earlier: Execution | None) -> None:
+    if request.attempts and request.combo:
+        raise UsageError("attempts and combo are both given. Give one, or neither to let Athena choose.")
+    if request.verification.serve and not request.verification.pages:
+        raise UsageError("verification.serve is given without verification.pages. Name the pages to load.")
+    if request.isolation == "worktree" and not request.access.writes:
+        raise UsageError(f"isolation: A worktree is for profiles that write, and {request.profile} only reads.")
+    if earlier and not earlier.state.ended:
+        raise UsageError(f"resume: {earlier.execution_id} is still {earlier.state}. Wait for it, or cancel it.")
+
+
+def _places(config: Config, store: Store) -> aegis.Places:
+    def real(*paths: str | Path) -> tuple[Path, ...]:
+        return tuple(Path(os.path.realpath(path)) for path in paths)
+
+    try:
+        started_in = Path.cwd()
+    except FileNotFoundError:
+        started_in = Path("/")
+    settings, roots = config_path(), config.policy.allowed_roots
+    return aegis.Places(
+        home=real(Path.home())[0],
+        temp=real(*{tempfile.gettempdir(), "/tmp"}),
+        started_in=started_in,
+        own=real(store.folder, settings if os.environ.get("ATHENA_CONFIG") else settings.parent),
+        allowed_roots=None if roots is None else real(*roots),
+    )
+
+
+def _folder(request: Request, places: aegis.Places, earlier: Execution | None) -> Path | None:
+    given = request.working_directory or (earlier.working_directory if earlier and not earlier.scratch else None)
+    if given:
+        folder = resolve_folder(given)
+        if not os.path.isdir(folder):
+            problem = "is not a folder" if os.path.exists(folder) else "does not exist"
+            raise UsageError(f"working_directory: {given} {problem}.")
+        return folder
+    if request.access.writes:
+        raise UsageError(f"working_directory is required, because {request.profile} writes. Give an absolute path.")
+    is_project = aegis.evaluate(aegis.Start(request.profile, places.started_in, places)).allowed
+    return Path(places.started_in) if is_project and places.started_in not in places.temp and not earlier else None

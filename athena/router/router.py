@@ -1,0 +1,152 @@
+"""Starts executions, and finds, awaits and cancels them, whichever process owns them."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from anyio.abc import TaskGroup
+
+import aegis
+from athena.config import load_config, load_redactor, state_dir
+from athena.model.errors import AthenaError, UsageError
+from athena.model.execution import Ending, Execution, Failure, State
+from athena.model.request import Request
+from athena.registry import executions
+from athena.registry.store import Store
+from athena.router.execute import conclude, execute
+from athena.router.plan import make_plan, request_hash, resolve_folder
+from athena.router.recovery import recover, recover_all
+from athena.router.run import Run
+
+_TICK_S = 0.25
+_CANCEL_WAIT_S = 20
+_ABANDONED = "The caller cancelled its request."
+
+OnProgress = Callable[[Execution], Awaitable[None]]
+
+
+class Router:
+    def __init__(self, tasks: TaskGroup) -> None:
+        self.store = Store(state_dir())
+        self._tasks = tasks
+        self._runs: dict[str, Run] = {}
+        self._listening = False
+
+    async def start(self, request: Request, origin: aegis.Origin = "caller") -> tuple[Execution, bool]:
+        """The execution, and whether it is new. Bad input raises, and then nothing is recorded or started."""
+        key, fingerprint = request.idempotency_key, request_hash(request) if request.idempotency_key else ""
+        if key and (earlier := await self.store.read(executions.with_key, key, fingerprint)):
+            return await self.get(earlier), False
+        resumed = await self.get(request.resume) if request.resume else None
+        run = Run(await make_plan(request, origin, load_config(), self.store, resumed), self.store)
+        refusal = next((each for each in map(run.rule, run.plan.questions()) if not each.allowed), None)
+        try:
+            # A refusal does not use up the key: the same call should work once the setting is changed.
+            recorded = await self.store.write(executions.add, run.record, None if refusal else key, fingerprint)
+        except BaseException:
+            run.close()
+            raise
+        if recorded != run.id:
+            run.close()
+            return await self.get(recorded), False
+        if refusal:
+            await conclude(run, Ending(state=State.FAILED, failure=Failure.DENIED, error=refusal.detail))
+        else:
+            self._runs[run.id] = run
+            self._tasks.start_soon(self._own, run)
+        return run.record, True
+
+    async def get(self, execution_id: str) -> Execution:
+        execution_id = execution_id.strip().lower()
+        if run := self._runs.get(execution_id):
+            return run.record
+        execution = await self.store.read(executions.find, execution_id)
+        if execution is None:
+            raise UsageError(f'There is no execution "{execution_id[:80]}". List the executions to see their ids.')
+        if execution.state.ended:
+            return execution
+        await recover(self.store, [execution_id])
+        return await self.store.read(executions.find, execution_id) or execution
+
+    async def wait(self, execution_id: str, timeout_s: float, on_progress: OnProgress | None = None) -> Execution:
+        """The execution when it has ended, or as it is after the timeout."""
+        deadline, run = anyio.current_time() + timeout_s, self._runs.get(execution_id)
+        while not (execution := await self.get(execution_id)).state.ended and anyio.current_time() < deadline:
+            with anyio.move_on_after(min(_TICK_S, deadline - anyio.current_time())):
+                await (run.ended.wait() if run else self.store.changed(_TICK_S))
+            if run and run.ended.is_set():
+                return run.record  # Right even if the registry could not be written.
+            if on_progress:
+                await on_progress(await self.get(execution_id))
+        return execution
+
+    async def cancel(self, execution_id: str, reason: str | None = None) -> Execution:
+        """Returns once its processes are dead. Cancelling what has ended changes nothing."""
+        execution = await self.get(execution_id)
+        if execution.state.ended:
+            return execution
+        why = f"Cancelled: {load_redactor().text(reason)[:300]}" if reason else "Cancelled on request."
+        if run := self._runs.get(execution.execution_id):
+            run.stop(State.CANCELLED, why)
+        else:
+            await self.store.write(executions.ask_to_cancel, execution.execution_id, why)
+        return await self.wait(execution.execution_id, _CANCEL_WAIT_S)
+
+    def abandon(self, execution_id: str) -> bool:
+        """Cancel without waiting, for a caller that has stopped listening. False if this process does not own it."""
+        if run := self._runs.get(execution_id):
+            run.stop(State.CANCELLED, _ABANDONED)
+        return run is not None
+
+    async def newest(
+        self, limit: int, state: State | None = None, folder: str | None = None, cursor: int | None = None
+    ) -> list[tuple[int, Execution]]:
+        """Each with the cursor that continues after it."""
+        await recover_all(self.store)
+        return await self.store.read(executions.newest, limit, state, folder and str(resolve_folder(folder)), cursor)
+
+    async def close(self) -> None:
+        """Interrupt what this process still owns, and wait until that is dead and recorded."""
+        with anyio.CancelScope(shield=True):
+            while self._runs:
+                for run in self._runs.values():
+                    if run.stopped and run.stopped.error == _ABANDONED:
+                        run.stopped = None  # The request ended only because the connection did.
+                    run.stop(State.INTERRUPTED, "The Athena process that ran it was stopped. Its processes were ended.")
+                await next(iter(self._runs.values())).ended.wait()
+        self.store.close()
+
+    async def _own(self, run: Run) -> None:
+        if not self._listening:
+            self._listening = True
+            self._tasks.start_soon(self._listen_for_cancels)
+        with anyio.CancelScope(shield=True):  # A run ends through `stop`, so that it is always recorded.
+            try:
+                await execute(run)
+            finally:
+                del self._runs[run.id]
+
+    async def _listen_for_cancels(self) -> None:
+        while self._runs:
+            await anyio.sleep(_TICK_S / 5)
+            with suppress(AthenaError):  # The runs meet a broken registry themselves.
+                for execution_id, why in (await self.store.read(executions.unfinished)).items() if self._runs else ():
+                    if why and (run := self._runs.get(execution_id)):
+                        run.stop(State.CANCELLED, why)
+        self._listening = False
+
+
+@asynccontextmanager
+async def open_router() -> AsyncIterator[Router]:
+    error = None
+    async with anyio.create_task_group() as tasks:
+        router = Router(tasks)
+        try:
+            yield router
+        except Exception as caught:  # Raised again below, so that callers do not get it inside a group.
+            error = caught
+        finally:
+            await router.close()
+            tasks.cancel_scope.cancel()
+    if error:
+        raise error
