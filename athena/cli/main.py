@@ -17,6 +17,7 @@ _COMMANDS = {
     "logs": ("executions", "Print an execution's log."),
     "diff": ("executions", "Print what an execution changed."),
     "cancel": ("executions", "Cancel an execution or task."),
+    "stats": ("stats", "Show how each provider's work has stood up."),
 }
 
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, WithJsonSchema
 from aegis import PROFILES
 from athena.mcp_server.tool import READS, STARTS_AGENTS, STOPS, Call, Result, Tool
 from athena.model.execution import Execution, State
-from athena.model.input import Input
+from athena.model.input import Arguments
 from athena.model.replies import compact, execution_reply, listing_entry, listing_reply
 from athena.model.request import Line, Name, Request, Work
 from athena.model.summary import summary
@@ -33,21 +33,21 @@ class AskProvider(Work):
     wait_s: Wait = DEFAULT_WAIT_S
 
 
-class GetExecution(Input):
+class GetExecution(Arguments):
     execution_id: Name
     wait_s: Wait = DEFAULT_WAIT_S
     view: Literal["summary", "output", "log", "diff"] = "summary"
     cursor: Cursor = 0
 
 
-class ListExecutions(Input):
+class ListExecutions(Arguments):
     limit: int = Field(20, ge=1, description="Default 20")
     state: State | None = None
     working_directory: Line | None = None
     cursor: Cursor | None = None
 
 
-class CancelExecution(Input):
+class CancelExecution(Arguments):
     execution_id: Name
     reason: str | None = None
 

@@ -4,8 +4,9 @@ from athena.config import load_config
 from athena.model.errors import UsageError
 from athena.providers.catalog import all_providers
 
+# Codex shows its model only the first line.
 _ADVICE = """\
-Athena hands work to other agent CLIs on this machine, falls back when one fails, and re-checks what they claim.
+Hands work to other agent CLIs (run_combo, or submit_task if long), falls back when one fails, and checks their claims.
 - run_combo: get work done now. ask_provider: ask one named agent. submit_task: long or parallel work, which outlives \
 this session; read it with get_task.
 - profile: code_agent edits files and runs commands, and needs working_directory. research and text_generation only \

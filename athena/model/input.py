@@ -3,7 +3,7 @@
 import difflib
 import shlex
 from collections.abc import Iterable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -12,6 +12,7 @@ from athena.model.errors import UsageError
 
 class Input(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+    noun: ClassVar[str] = "key"
 
     @model_validator(mode="before")
     @classmethod
@@ -19,7 +20,7 @@ class Input(BaseModel):
         if not isinstance(values, dict):
             return values
         for key in values.keys() - cls.model_fields.keys():
-            raise ValueError(unknown("key", key, cls.model_fields))
+            raise ValueError(unknown(cls.noun, key, cls.model_fields))
         return {key: value for key, value in values.items() if value is not None}
 
     @classmethod
@@ -33,6 +34,10 @@ class Input(BaseModel):
                 for found in error.errors()[:5]
             ]
             raise UsageError(source + "; ".join(problem.rstrip(".") for problem in problems) + ".") from None
+
+
+class Arguments(Input):
+    noun = "argument"
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from aegis import PROFILES, Access
-from athena.model.input import Command, Input, unknown
+from athena.model.input import Arguments, Command, unknown
 
 MAX_PROMPT_BYTES = 1024 * 1024
 
@@ -32,7 +32,7 @@ Glob = Annotated[InnerPath, AfterValidator(_glob)]
 Seconds = Annotated[float, Field(gt=0)]
 
 
-class Verification(Input):
+class Verification(Arguments):
     commands: tuple[Annotated[Command, Field(max_length=4096)], ...] = Field(
         (), max_length=50, description="Must exit 0; no shell"
     )
@@ -44,7 +44,7 @@ class Verification(Input):
     serve: Annotated[Command, Field(max_length=4096)] | None = Field(None, description="Command that serves pages")
 
 
-class Work(Input):
+class Work(Arguments):
     """The arguments that every way of starting work shares."""
 
     prompt: str = Field(description="The whole job; the agent sees nothing else")

@@ -68,4 +68,4 @@ def test_a_real_client_calls_run_combo(world, name):
     assert done.returncode == 0, done.stderr
     assert (world.project / "made.txt").read_text() == "made"
     assert "worker finished; 1 file changed; verified." in model.turns[-1].text
-    assert "Trust verification.verdict" in model.turns[0].text
+    assert "Hands work to other agent CLIs" in model.turns[0].text
