@@ -159,6 +159,8 @@ class _Patterns:
     def __init__(self, text: str) -> None:
         self._rules: list[tuple[re.Pattern[str], bool, bool]] = []
         for line in reversed(text.replace("\r\n", "\n").split("\n")):
+            if line.endswith("/**/"):  # To git this is the folders inside; to pathspec, the folder itself too.
+                line += "*/"
             with suppress(ValueError, re.error):  # git skips a pattern that it cannot parse.
                 for pattern in GitIgnoreSpec.from_lines([line], backend="simple").patterns:
                     if pattern.regex is not None and pattern.include is not None:
