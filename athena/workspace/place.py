@@ -33,9 +33,9 @@ def record(repository: Repository, branch: str, kind: str) -> Path:
 
 
 async def recorded(repository: Repository, branch: str) -> Place | None:
-    record = record(repository, branch, "json")
-    if record.exists() and await repository.resolve(f"refs/heads/{branch}"):
-        return Place.model_validate_json(record.read_bytes())
+    file = record(repository, branch, "json")
+    if file.exists() and await repository.resolve(f"refs/heads/{branch}"):
+        return Place.model_validate_json(file.read_bytes())
     return None
 
 
