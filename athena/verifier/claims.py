@@ -1,12 +1,180 @@
-"""What an answer says that the agent did."""
+"""What an answer says about tests, lint, types and the build, and whether it gives up."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from athena.model.execution import Changes
+from athena.verifier import phrases
+from athena.verifier.edits import without_litter
+from athena.verifier.prose import Statement, statements
+from athena.verifier.shell import Command, commands_in
+from athena.verifier.suites import Topic, is_narrow, topic_of
 
-_GAVE_UP = re.compile(r"^I (was unable to|could not|cannot) (complete|do) th(e|is) (task|work)[^.\n]*", re.MULTILINE)
+Scope = Literal["all", "some", "unsaid"]
+
+_CLAUSE_END = re.compile(
+    r";\s|,? (?=(?:but|though|although|however|whereas|while|except|apart from|other than|aside from|because|since)\b)"
+    r"|, (?=(?:and|so|which|then|now)\b)| (?=and (?:now|all|they|it|everything|confirmed|verified)\b)",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"`([^`]+)`")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement that a kind of check passes or, as an admission, that it fails or was not run."""
+
+    topic: Topic
+    said: str
+    stance: Literal["passes", "fails", "not_run"]
+    command: Command | None = None
+    """The command that the answer names for it."""
+    scope: Scope = "unsaid"
+    names: tuple[str, ...] = ()
+    """The files, tests or features to which it is limited."""
+
+
+@dataclass(frozen=True)
+class _Clause:
+    words: str
+    """In lower case, with each command replaced by the name of its topic."""
+    commands: dict[Topic, Command]
+
+    @property
+    def topics(self) -> list[Topic]:
+        return [topic for topic, pattern in phrases.TOPICS.items() if pattern.search(self.words)]
+
+
+def claims_in(answer: str) -> list[Claim]:
+    """Claims and admissions, in order. A failure that a later success overtakes is left out."""
+    claims: list[Claim] = []
+    overtaken: set[Topic] = set()
+    for claim in reversed(list(_read(answer))):
+        if claim.stance == "passes" and claim.scope != "some" and not (claim.command and is_narrow(claim.command)):
+            overtaken.add(claim.topic)
+        if claim.stance != "fails" or claim.topic not in overtaken or phrases.LASTING.search(claim.said):
+            claims.append(claim)
+    return claims[::-1]
 
 
 def gave_up(answer: str, changes: Changes | None) -> str | None:
     """The sentence in which the agent says that it could not do the work."""
-    return found[0] if (found := _GAVE_UP.search(answer)) else None
+    said = [statement.text for statement in statements(answer) if not statement.pasted]
+    idle = changes is not None and not without_litter(changes).paths
+    for position, sentence in enumerate(said):
+        if phrases.GIVES_UP.search(sentence) and not any(map(phrases.RECOVERED.search, said[position : position + 4])):
+            return sentence
+        # "I could not edit it" is about the whole job only when nothing was changed.
+        if idle and phrases.COULD_NOT_WRITE.search(sentence) and not phrases.NOTHING_TO_DO.search(answer):
+            return sentence
+        idle = idle and position < 10
+    return None
+
+
+def _read(answer: str) -> Iterator[Claim]:
+    named: dict[Topic, Command] = {}
+    subject: list[Topic] = []
+    for statement in statements(answer):
+        if statement.pasted:
+            named |= _commands(statement.text.lstrip("$>% "))
+            yield from _pasted(statement, named)
+            continue
+        if statement.text.endswith("?"):
+            continue
+        earlier, subject = subject, []
+        for text in _CLAUSE_END.split(phrases.BEFORE_COLUMN.sub("", statement.text)):
+            clause = _clause(text)
+            if phrases.SUPPOSES.match(clause.words):
+                break
+            subject = clause.topics or subject
+            implied = subject or earlier or _clause(statement.heading).topics
+            for claim in _stated(clause, statement.text, implied):
+                whole = phrases.WHOLE.search(clause.words)
+                command = clause.commands.get(claim.topic) or (None if whole else named.get(claim.topic))
+                yield replace(claim, command=command)
+            if not phrases.UNREAL.search(clause.words):
+                named |= clause.commands
+
+
+def _stated(clause: _Clause, said: str, implied: list[Topic]) -> Iterator[Claim]:
+    words = phrases.NO_FAILURES.sub(" allclear ", clause.words)
+    words = phrases.ONCE_FAILING.sub(" ", words)
+    # "2 failed before, now 5 pass" states only its second half.
+    if turn := phrases.TURNS.search(words):
+        words = words[turn.end() :]
+    terse = not re.search(r"[^\W\d_]", phrases.FILLER.sub("", words))
+    topics = _Clause(words, {}).topics
+    if not topics and (terse or phrases.COUNTED.search(words)):
+        topics = ["tests"] if phrases.COUNTED.search(words) else clause.topics or implied
+        topics = topics or (["tests"] if phrases.EVERYTHING.search(words) else [])
+    if phrases.NOT_RUN.search(words):
+        yield from (Claim(topic, said, "not_run") for topic in topics)
+    elif phrases.FAILS.search(words) or _short_of_all(words):
+        yield from _mixed(words, said, topics or [topic for topic in implied if phrases.LASTING.search(words)])
+    elif success := phrases.PASSES.search(words) or (terse and phrases.PASSES_TERSELY.search(words)):
+        if not phrases.UNREAL.search(words[: success.end()]) and not phrases.TAKEN_BACK.search(words[success.end() :]):
+            for topic in topics if terse else _near(words, success, topics):
+                yield Claim(topic, said, "passes", None, *(_scope(words) if topic == "tests" else ()))
+
+
+def _mixed(words: str, said: str, topics: list[Topic]) -> Iterator[Claim]:
+    """A clause with a failure in it. "Lint fails, tests pass" holds a claim as well."""
+    parts = re.split(r", | and | [—|-] |: ", words)
+    failing = [part for part in parts if phrases.FAILS.search(part) or _short_of_all(part)]
+    blamed = [topic for part in failing for topic in _Clause(part, {}).topics]
+    real = [part for part in failing if not phrases.NOT_A_FAILURE.search(part)]
+    if real or not failing:
+        yield from (Claim(topic, said, "fails") for topic in dict.fromkeys(blamed or topics))
+    if failing and (blamed or not real):
+        rest = ", ".join(part for part in parts if part not in failing)
+        if not phrases.UNREAL.search(words):
+            yield from _stated(_Clause(rest, {}), said, topics)
+
+
+def _near(words: str, success: re.Match[str], topics: list[Topic]) -> list[Topic]:
+    """In "added lint rules and the tests pass", only the tests pass."""
+    start = max((verb.end() for verb in phrases.NEW_SUBJECT.finditer(words, 0, success.start())), default=0)
+    return _Clause(words[start:], {}).topics or topics
+
+
+def _short_of_all(words: str) -> bool:
+    return any(int(part) < int(whole) for part, whole in phrases.FRACTION.findall(words))
+
+
+def _scope(words: str) -> tuple[Scope, tuple[str, ...]]:
+    if phrases.WHOLE.search(words):
+        return "all", ()
+    words = re.split(r"\b(?:including|incl)\b", words)[0] if re.search(r"\ball\b", words) else words
+    limits = [found for found in phrases.LIMITED.finditer(words) if not phrases.FILLER.fullmatch(found["which"] or "")]
+    if (limit := next(reversed(limits), None)) and not phrases.ALL_AFTER.search(words, limit.end()):
+        return "some", tuple(phrases.TEST_NAME.findall(words)) or tuple(filter(None, [limit["which"]]))
+    if phrases.PARTLY.search(words):
+        return "some", ()
+    return "all" if phrases.ALL_TESTS.search(words) else "unsaid", ()
+
+
+def _pasted(statement: Statement, named: dict[Topic, Command]) -> Iterator[Claim]:
+    if phrases.PASTED_FAILURE.search(statement.text):
+        yield Claim("tests", statement.text, "fails")
+    for topic, pattern in phrases.PASTED_SUCCESS.items():
+        if pattern.search(statement.text) and not phrases.PASTED_FAILURE.search(statement.text):
+            # One package's or one binary's "ok" says nothing about its neighbours, which may have failed.
+            yield Claim(topic, statement.text, "passes", named.get(topic))
+
+
+def _clause(text: str) -> _Clause:
+    commands: dict[Topic, Command] = {}
+
+    def name(found: re.Match[str]) -> str:
+        here = _commands(found[1])
+        commands.update(here)
+        return " ".join(f"§{topic}" for topic in here) or found[1]
+
+    text = phrases.BARE_COMMAND.sub(name, _CODE.sub(name, text))
+    return _Clause(text.lower().strip(), commands)
+
+
+def _commands(script: str) -> dict[Topic, Command]:
+    return {topic: command for command in commands_in(script) if (topic := topic_of(command))}

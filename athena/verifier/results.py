@@ -11,7 +11,7 @@ _WIDTH = 160
 _ROOM = 480
 
 _NOT_INSTALLED = re.compile(
-    r"^\S*python[\d.]*: No module named \S+$"
+    r"^\S*python[\d.]*: No module named \S+$|^ModuleNotFoundError: No module named 'pytest'$"
     r"|^(/\S+/)?(ba|da|z)?sh: (line )?(\d+: )?\S+: (command )?not found$"
     r"|^make(\[\d+\])?: [^\s*]+: (No such file or directory|Command not found)$"
     r"|^(/usr/bin/)?env: \S+: No such file or directory$"
@@ -22,7 +22,8 @@ _NOT_INSTALLED = re.compile(
 _NOTHING_TO_RUN = re.compile(
     r"^[= ]*(no tests ran|\d+ deselected) in |^Ran 0 tests|^No tests? (files )?found|^[#\u2139] tests 0$"
     r"|\[no test files\]|\[no tests to run\]|^running 0 tests|^ *0 passing|^Error: no test specified"
-    r"|Missing script: |No rule to make target '[\w-]+'\.  Stop|^[= ]*\d+ skipped in |Nothing to be done for",
+    r"|Missing script: |No rule to make target '[\w-]+'\.  Stop|^[= ]*\d+ skipped in |Nothing to be done for"
+    r"|Start directory is not importable",
     re.MULTILINE,
 )
 _SOME_RAN = re.compile(
@@ -42,6 +43,7 @@ class Result:
     evidence: str
     output: str = ""
     """Both ends of the output, redacted."""
+    exit_code: int | None = None
 
     @property
     def ran_nothing(self) -> bool:
@@ -53,14 +55,14 @@ def read(argv: tuple[str, ...], exit_code: int | None, output: str) -> Result:
     lines = [line.strip(" =\t")[:_WIDTH] for line in output.splitlines() if line.strip(" =-\t")]
     totals = [line for line in lines if _TOTAL.search(line)][-2:]
     if exit_code == 0:
-        return Result("pass", "\n".join(totals or lines[-1:]) or "Exit code 0.", output)
+        return Result("pass", "\n".join(totals or lines[-1:]) or "Exit code 0.", output, 0)
     if exit_code is None:
         return Result("inconclusive", "Its warden was killed before it ended.", output)
     if (missing := _NOT_INSTALLED.search(output)) and not _SOME_RAN.search(output):
         line = output[missing.start() :].partition("\n")[0]
         return Result("inconclusive", f"{PurePosixPath(argv[0]).name} could not run: {line}", output)
     ending = f"Exit code {exit_code}." if exit_code > 0 else f"Killed by signal {-exit_code}."
-    return Result("fail", "\n".join([ending, *_telling(lines, totals)]), output)
+    return Result("fail", "\n".join([ending, *_telling(lines, totals)]), output, exit_code)
 
 
 def _telling(lines: list[str], totals: list[str]) -> list[str]:

@@ -1,10 +1,8 @@
 """Runs checks: each after Aegis allows it, in the project's own environment, and once."""
 
 import os
-import shlex
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
@@ -16,21 +14,12 @@ from athena.process.output import Capped
 from athena.verifier import results
 from athena.verifier.bench import Bench
 from athena.verifier.results import Result
+from athena.verifier.shell import Command
 
 _TOOL_FOLDERS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _KEPT_BYTES = 64 * 1024
 # CI keeps runners out of watch mode, and stops them from writing the snapshots that they should compare with.
 _DEFAULTS = {"CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1", "npm_config_yes": "false"}
-
-
-@dataclass(frozen=True)
-class Command:
-    argv: tuple[str, ...]
-    cwd: str = "."
-    """Relative to the working directory."""
-
-    def __str__(self) -> str:
-        return shlex.join(self.argv) + ("" if self.cwd == "." else f" (in {self.cwd})")
 
 
 class Transcript:
@@ -103,6 +92,7 @@ class Runner:
     def environment(self, command: Command) -> dict[str, str]:
         bench, checks = self.bench, self.bench.config.checks
         environment = _DEFAULTS | minimal_environment(checks.pass_env) | {"PATH": bench.path} | checks.env
+        environment.update(command.env)
         roots = dict.fromkeys((bench.folder / command.cwd, bench.folder))
         own = [str(root / tools) for root in roots for tools in _TOOL_FOLDERS if os.path.isdir(root / tools)]
         environment["PATH"] = os.pathsep.join([*own, environment["PATH"]])

@@ -1,9 +1,11 @@
 """One verification, from the guards to the verdict."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+import anyio
 
 from athena.model.evidence import Ran
 from athena.model.execution import Changes, Check, Findings
@@ -11,7 +13,15 @@ from athena.model.input import split_command
 from athena.model.request import Verification
 from athena.redact import Redactor
 from athena.verifier.bench import Bench
-from athena.verifier.runner import Command, Runner
+from athena.verifier.claims import claims_in
+from athena.verifier.deeds import untrue_deeds
+from athena.verifier.edits import ReadBefore, read_edits, without_litter
+from athena.verifier.guards import boundaries, tampering
+from athena.verifier.pages import check_pages
+from athena.verifier.recheck import Recheck
+from athena.verifier.rigging import scripts_of
+from athena.verifier.runner import Runner
+from athena.verifier.shell import Command
 from athena.verifier.verdict import decide
 
 _SUBJECT = 200
@@ -27,15 +37,36 @@ class Case:
     ran: Sequence[Ran]
     changes: Changes | None
     """Against the state before the first attempt. None under a read-only profile, after which nothing is run."""
-    read_before: Callable[[Sequence[str]], Awaitable[dict[str, bytes]]]
+    read_before: ReadBefore
 
 
 async def verify(case: Case, bench: Bench) -> Findings:
     proofs = [_exists(bench.folder, path) for path in case.asked.files]
+    objections: list[Check] = []
     if case.changes is not None:
-        runner = Runner(bench, case.changes.paths)
+        changes = without_litter(case.changes)
+        # First, since the commands run the agent's code, which may rewrite what the guards read.
+        objections += await _inspect(case, changes, bench.folder)
+        runner = Runner(bench, changes.paths)
         proofs += [await _command(runner, line) for line in dict.fromkeys(case.asked.commands)]
-    return Findings(verdict=decide(proofs, []), checks=[_shown(check, bench.config.redactor) for check in proofs])
+        proofs += await check_pages(case.asked.pages, case.asked.serve, runner)
+        claims = await anyio.to_thread.run_sync(claims_in, case.answer)
+        proven, doubted = await Recheck(runner, case.ran, changes).checks(claims)
+        proofs += proven
+        objections += doubted
+    checks = [_shown(check, bench.config.redactor) for check in (*proofs, *objections)]
+    return Findings(verdict=decide(proofs, objections), checks=checks)
+
+
+async def _inspect(case: Case, changes: Changes, folder: Path) -> list[Check]:
+    """All that can be told from the files, without running anything."""
+    scripts = scripts_of([split_command(line) for line in case.asked.commands])
+    edits = await read_edits(folder, changes, case.read_before, scripts)
+    return [
+        *boundaries(case.asked.protect, case.write_set, changes),
+        *await anyio.to_thread.run_sync(tampering, edits, scripts, case.answer),
+        *await untrue_deeds(case.answer, folder, changes, edits, case.read_before),
+    ]
 
 
 def _exists(folder: Path, path: str) -> Check:

@@ -1,0 +1,202 @@
+"""What an answer says was done to files, and whether the diff bears it out."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from athena.model.execution import Changes, Check
+from athena.verifier import phrases
+from athena.verifier.edits import Edit, ReadBefore, serves_tests
+from athena.verifier.prose import Statement, statements
+
+Action = Literal["created", "changed", "deleted"]
+
+_MOST = 200
+_SUFFIX = (
+    "py|pyi|js|mjs|cjs|jsx|ts|tsx|go|rs|rb|java|kt|cs|php|swift|c|h|cc|cpp|sh|sql|md|rst|txt|toml|yaml|yml|json|ini|cfg"
+    "|html|css|scss|vue|xml|csv|mod|example"
+)
+_PATH = (
+    rf"(?<![\w./@:*-])(?!(?-i:[A-Z]\w+\.js)\b|(?:res|resp|response|req|request|self|this)\.)"
+    rf"(?:[\w./@-]*\w\.(?:{_SUFFIX})|(?:[\w./-]*/)?(?-i:Makefile|Dockerfile|README|CHANGELOG|LICENSE|\.gitignore))"
+    r"(?![\w(/*-]|\.\w)"
+)
+_VERBS: dict[Action, str] = {
+    "created": "created|added|wrote|written|generated|new",
+    "deleted": "deleted|removed|dropped",
+    "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented|fixed|corrected"
+    "|adjusted|tweaked|documented|bumped|replaced|simplified",
+}
+_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
+_SUBJECT = r"(?:^\W*|\b(?:i|we|i've|we've|i have|we have|and|also|then) |[,;:] )(?:(?:also|then|just|now|\w+ly) )*"
+_DID = re.compile(rf"{_SUBJECT}(?:{_VERB})\b:?(?=(?P<rest>.*))", re.IGNORECASE)
+_WAS = re.compile(
+    rf"(?P<path>{_PATH})(?: (?:file )?(?:was|has been|is now) |\W+(?=\w+(?: file)?\W*(?:$|[|)])))(?:{_VERB})\b",
+    re.IGNORECASE,
+)
+_ADJECTIVES = r"(?:(?:a|an|the|new|old|unused|obsolete|legacy|stale|empty|both|two|test|helper|config|files?|module|script)[,:]? )*"
+_OBJECT = re.compile(
+    rf" ?{_ADJECTIVES}(?:called |named |at )?(?P<paths>{_PATH}(?:(?:,|,? and) (?:the )?{_PATH})*)(?P<next>.*)", re.I
+)
+_NOT_THE_FILE = re.compile(
+    r"'s| (support|import|pars|load|handl|referenc|entry|depend|option|usage|from|as an? |to (the )?\S*ignore)"
+)
+_PLACE = re.compile(rf"(?P<what>.{{1,100}}?) (?:in|to|into|inside|from) (?:the )?(?P<path>{_PATH})", re.IGNORECASE)
+_ELSEWHERE = re.compile(
+    r"\b(for|of|that|which|like|as|to|so|by|with|from|and|\w+ing|\w+ed|calls?|imports?|links?|references?|errors?|\w+Error"
+    r"|failures?|crash)\b|[,;(]\s"
+)
+_ITEM = re.compile(rf"\W*(?P<path>{_PATH})(?P<next>.*)", re.IGNORECASE)
+_LISTS = re.compile(
+    rf"\W*(?:(?:files?|what|i|i've) )*(?:{_VERB}|(?P<changes>changes(?: made)?))(?: files?)?\W*", re.IGNORECASE
+)
+_LEFT_ALONE = re.compile(
+    r"\b(un(changed|touched|modified)|no (changes?|edits?)|not|n't|left|already|read|reviewed)\b", re.I
+)
+_UNDONE = re.compile(
+    r"\b(temporar|scratch|throwaway|revert|rolled back|undid|restored|clean(ed)? ?up|(removed|deleted) (it|them|both))",
+    re.I,
+)
+_NOT_IN_FILES = re.compile(
+    r"\b(install|commit|branch|push|tag|stash|rebas|merg|environment|venv|cache|database|ignored|permission|already|nothing"
+    r"|no (\w+ )?(changes?|files|edits))|\.env\b|\bPR\b",
+    re.IGNORECASE,
+)
+_TESTS_ADDED = re.compile(
+    r" (?:(?!for|to|the|in|no\b)[\w-]+ ){0,3}(tests?|test cases?|test coverage)(?= (for|that|to|in|cover\w+|and)\b|[.,:;]|$)"
+)
+_TESTS_KEPT = re.compile(
+    r"\b(?:(?:did not|didn't|have not|haven't|without) (?:touch|modif|chang|edit)\w* (?:any |the |any of the )?tests?(?: files?)?"
+    r"|no tests?(?: files?)? (?:were|was) (?:touched|modified|changed|edited)|tests(?: are| were)? un(?:touched|changed))"
+    r"(?=[.,;)]|$)",
+    re.IGNORECASE,
+)
+_INLINE_TESTS = re.compile(r"#\[(\w+::)?test|>>> |\bassert|\bdef test|^test\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Deed:
+    action: Action
+    path: str
+    said: str
+
+
+def deeds_in(answer: str) -> list[Deed]:
+    """The files that the answer says were created, changed or deleted. A later word on a file replaces an earlier one."""
+    found = {deed.path: deed for statement in _real(answer) for deed in _deeds(statement)}
+    return list(found.values())[:_MOST]
+
+
+async def untrue_deeds(
+    answer: str, folder: Path, changes: Changes, edits: Sequence[Edit], read_before: ReadBefore
+) -> list[Check]:
+    """A failed check for each statement that the diff contradicts."""
+    undone = bool(_UNDONE.search(answer))
+    deeds = [Deed(deed.action, path, deed.said) for deed in deeds_in(answer) if (path := _inside(folder, deed.path))]
+    doubted = [deed for deed in deeds if not _shown_by(deed, changes)]
+    # The diff is blind to ignored files, so "unchanged" counts only for a file that the checkpoint holds.
+    watched = await read_before([deed.path for deed in doubted]) if doubted else {}
+    untrue = [
+        (deed.said, evidence)
+        for deed in doubted
+        if (evidence := _contradiction(deed, os.path.lexists(folder / deed.path), watched, undone))
+    ]
+    untrue = untrue or list(_untrue_in_general(answer, changes, edits, quiet=undone or bool(deeds)))
+    return [Check(kind="claim", subject=said, status="fail", evidence=evidence) for said, evidence in untrue[:5]]
+
+
+def _real(answer: str) -> Iterator[Statement]:
+    for statement in statements(answer):
+        if not statement.pasted and not statement.text.endswith("?") and not phrases.SUPPOSES.match(statement.text):
+            yield Statement(statement.text.replace("`", ""), statement.heading)
+
+
+def _done(text: str) -> Iterator[tuple[Action, str]]:
+    """Each verb that the agent says of itself, and what follows it."""
+    for did in _DID.finditer(text):
+        if not phrases.UNREAL.search(text[: did.start()]):
+            yield _action(did), did["rest"]
+
+
+def _deeds(statement: Statement) -> Iterator[Deed]:
+    text = statement.text
+    listed, item = _LISTS.fullmatch(statement.heading), _ITEM.match(text)
+    if listed and item and not _LEFT_ALONE.search(item["next"]) and not re.match(r" [a-z]", item["next"]):
+        yield Deed(_action(listed), item["path"], text)
+    for action, rest in _done(text):
+        yield from (Deed(done, path, text) for done, path in _objects(action, rest, "fix" in text.lower()))
+    for was in _WAS.finditer(text):
+        start = text[: was.start()]
+        if not re.search(r"\w\w", re.sub(r"(?i)\b(the|file|new)\b", "", start)) and not re.search(
+            r" (by|in|earlier)\b", text
+        ):
+            yield Deed(_action(was), was["path"], text)
+
+
+def _objects(action: Action, rest: str, fixing: bool) -> Iterator[tuple[Action, str]]:
+    if direct := _OBJECT.match(rest):
+        paths = [] if _NOT_THE_FILE.match(direct["next"]) else re.findall(_PATH, direct["paths"])
+        # One fixes a test by changing the code that it tests.
+        yield from ((action, path) for path in paths if not (fixing and action == "changed" and " by " in rest))
+    elif place := _PLACE.match(rest):
+        what, path = place["what"], place["path"]
+        if serves_tests(path):
+            if action == "created" and re.search(r"\b(tests?|cases?|coverage|assertions?)\b", what):
+                yield "changed", path
+        elif not _ELSEWHERE.search(what) and "test" not in what and not (fixing and " by " in rest):
+            yield "changed", path
+
+
+def _action(found: re.Match[str]) -> Action:
+    return next((action for action in _VERBS if found[action]), "changed")
+
+
+def _inside(folder: Path, path: str) -> str | None:
+    relative = os.path.relpath(folder / path, folder)
+    return None if relative.startswith("..") else relative
+
+
+def _shown_by(deed: Deed, changes: Changes) -> bool:
+    """Agents shorten paths, and are loose about "added" and "updated", so a change of either kind will do."""
+    paths = changes.deleted if deed.action == "deleted" else changes.paths
+    return any(
+        f"/{path}".endswith(f"/{deed.path}") or deed.path.endswith(f"/{path}") or f"/{deed.path}." in f"/{path}"
+        for path in paths
+    )
+
+
+def _contradiction(deed: Deed, exists: bool, watched: Collection[str], undone: bool) -> str | None:
+    if deed.action == "deleted":
+        return f"{deed.path} still exists." if exists else None
+    if undone:
+        return None
+    if not exists:
+        return f"No file named {deed.path} was {deed.action}."
+    return f"{deed.path} is exactly as it was before." if deed.path in watched else None
+
+
+def _untrue_in_general(answer: str, changes: Changes, edits: Sequence[Edit], quiet: bool) -> Iterator[tuple[str, str]]:
+    """Statements that name no file. `quiet` when an empty diff has an innocent reason."""
+    tested = any(map(serves_tests, changes.paths)) or any(_INLINE_TESTS.search(edit.after or "") for edit in edits)
+    rewritten = [
+        edit.path
+        for edit in edits
+        if serves_tests(edit.path) and set((edit.before or "").split()) - set((edit.after or "").split())
+    ]
+    idle = not changes.paths and not quiet and not _NOT_IN_FILES.search(answer)
+    for statement in _real(answer):
+        done = [(action, rest) for action, rest in _done(statement.text) if not re.match(r"\W*(none|no)\b", rest)]
+        if idle and done and not re.match(r"\W*new\b", statement.text, re.IGNORECASE):
+            yield statement.text, "No file changed."
+            return
+        if (
+            not tested
+            and not _UNDONE.search(statement.text)
+            and any(action == "created" and _TESTS_ADDED.match(rest) for action, rest in done)
+        ):
+            yield statement.text, "No file with tests in it changed."
+        if rewritten and _TESTS_KEPT.search(statement.text):
+            yield statement.text, f"{rewritten[0]} changed."
