@@ -1,5 +1,6 @@
 """What an agent CLI's file has to say: how to start it, and what its output means."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,11 @@ from athena.providers.lines import Lines
 from athena.providers.report import Report
 
 Event = dict[str, Any]
+
+AWS_CREDENTIALS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_PROFILE"),
+    *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Adapter(ABC):
     """The executable's names, for discovery."""
     keys: ClassVar[tuple[str, ...]] = ()
     """Variables that hold its API key. They are withheld when it has a stored login."""
+    endpoints: ClassVar[tuple[str, ...]] = ()
+    """Variables that say where a key goes. They are withheld with it, or the login would be sent there instead."""
     settings: ClassVar[tuple[str, ...]] = ()
     """Globs of the other variables that it always gets."""
     honours: ClassVar[frozenset[Access]] = frozenset(Access)
@@ -112,7 +120,7 @@ class Adapter(ABC):
         try:
             if line.startswith(b"{"):
                 return self.on_event(from_json(line))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
             pass
         return self.on_text(line.decode(errors="replace"))
 
@@ -126,9 +134,16 @@ def home(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home())
 
 
+def up_to_repository(folder: Path) -> list[Path]:
+    """The folder and those above it, as far as its repository's root. Outside a repository, the folder alone."""
+    folders = [folder, *folder.parents]
+    return folders[: next((count for count, each in enumerate(folders, 1) if os.path.lexists(each / ".git")), 1)]
+
+
 def read_text(path: Path) -> str | None:
     """One of a CLI's own files, if it has it."""
     try:
-        return path.read_text("utf-8-sig", errors="replace")
+        # Reading a named pipe, which a workspace may hold under any name, would block the server.
+        return path.read_text("utf-8-sig", errors="replace") if path.is_file() else None
     except OSError:
         return None

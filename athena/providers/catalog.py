@@ -56,9 +56,11 @@ class Provider:
     @cached_property
     def env(self) -> dict[str, str]:
         use_keys = self.settings.auth == "api_key" or (self.settings.auth == "auto" and self._login is None)
-        keys = {name: os.environ[name] for name in self._keys if use_keys and os.environ.get(name)}
+        keys = {name: os.environ[name] for name in self._keys if os.environ.get(name)}
+        withheld = {*keys, *self.adapter.endpoints} if keys and not use_keys else set()
         path = {"PATH": path_for(self.command[0], self.searched)} if self.command else {}
-        return keys | self._base | path
+        ambient = {name: value for name, value in (keys | self._base).items() if name not in withheld}
+        return ambient | self._chosen | path
 
     @property
     def billing(self) -> Billing | None:
@@ -66,6 +68,11 @@ class Provider:
         if any(self.env.get(name) for name in self._keys):
             return "api_key"
         return None if self._login is None else "login"
+
+    @property
+    def lacks_credentials(self) -> bool:
+        """It needs a login or key and none was found. It may still have one that Athena cannot see."""
+        return self.billing is None and bool(self._keys) and not self.settings.env
 
     def identity(self) -> str:
         """Changes with a new login, key, endpoint or command, any of which may end an outage."""
@@ -75,7 +82,12 @@ class Provider:
 
     @cached_property
     def _base(self) -> dict[str, str]:
-        return minimal_environment((*self.adapter.settings, *self.settings.pass_env)) | self.settings.env
+        return minimal_environment((*self.adapter.settings, *self.adapter.endpoints)) | self._chosen
+
+    @cached_property
+    def _chosen(self) -> dict[str, str]:
+        """What the configuration passes, which is never withheld."""
+        return minimal_environment(self.settings.pass_env) | self.settings.env
 
     @cached_property
     def _keys(self) -> tuple[str, ...]:

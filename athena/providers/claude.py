@@ -1,15 +1,27 @@
 """Claude Code."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, as_text, home, read_text
+from athena.providers.adapter import (
+    AWS_CREDENTIALS,
+    Adapter,
+    Event,
+    Invocation,
+    Job,
+    as_text,
+    home,
+    read_text,
+    up_to_repository,
+)
 from athena.providers.failures import classify
 from athena.providers.report import Report
 
@@ -34,15 +46,36 @@ _ERRORS = {
     "error_max_budget_usd": Failure.OVER_BUDGET,
 }
 _SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description")
+_SWITCHES = (
+    "ADDITIONAL_DIRECTORIES_CLAUDE_MD",
+    "DISABLE_BACKGROUND_TASKS",  # They outlive the final event.
+    "DISABLE_FILE_MENTIONS",  # "@/some/file" in a prompt would inline that file, from anywhere.
+    "NO_MODEL_FALLBACK",
+)
+# The switch that selects each cloud, and the credentials that it then needs.
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": AWS_CREDENTIALS,
+    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "CLOUDSDK_CONFIG"),
+    "CLAUDE_CODE_USE_FOUNDRY": (
+        "ANTHROPIC_FOUNDRY_API_KEY",
+        "AZURE_CLIENT_ID",
+        "AZURE_CLIENT_SECRET",
+        "AZURE_TENANT_ID",
+    ),
+}
+# With one of these an organisation alone chooses the MCP servers, and --strict-mcp-config is an error.
+_MANAGED_MCP = ("/etc/claude-code/managed-mcp.json", "/Library/Application Support/ClaudeCode/managed-mcp.json")
 
 
 class Claude(Adapter):
     programs = ("claude",)
     keys = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    endpoints = ("ANTHROPIC_BASE_URL",)
     # Not CLAUDE_CODE_*: that holds a parent session's messaging token.
     settings = (
         *("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_DISABLE_NONESSENTIAL_*"),
-        *("ANTHROPIC_BASE_URL", "ANTHROPIC_*MODEL", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"),
+        *("CLAUDE_CODE_SKIP_*_AUTH", "ANTHROPIC_*_BASE_URL", "ANTHROPIC_*MODEL", "ANTHROPIC_FOUNDRY_RESOURCE"),
+        *("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
     )
     idle_timeout_s = 300  # It streams every token, and a heartbeat while a tool runs.
     cumulative = ("cost_usd",)
@@ -57,25 +90,31 @@ class Claude(Adapter):
 
     @classmethod
     def login(cls, env: Mapping[str, str]) -> str | None:
-        moved = env.get("CLAUDE_CONFIG_DIR")
-        stored = read_text(Path(moved or home(env) / ".claude") / ".credentials.json") or ""
+        if _cloud(env):
+            return None  # A login is not used there.
+        stored = read_text(_folder(env) / ".credentials.json") or ""
         if "claudeAiOauth" in stored or env.get("CLAUDE_CODE_OAUTH_TOKEN"):
             return stored + env.get("CLAUDE_CODE_OAUTH_TOKEN", "")
         # On macOS the token is in the keychain, and only the account is on disk.
-        with suppress(ValueError, LookupError, TypeError):
-            return json.dumps(json.loads(read_text(Path(moved or home(env)) / ".claude.json") or "")["oauthAccount"])
-        return None
+        return json.dumps(account) if (account := _section(state_file(env), "oauthAccount")) else None
+
+    @classmethod
+    def own_keys(cls, env: Mapping[str, str], model: str | None) -> tuple[str, ...]:
+        # The switch counts as a key, because a cloud's credentials are often in files.
+        return (cloud, *_CLOUDS[cloud]) if (cloud := _cloud(env)) else cls.keys
 
     async def invocation(self) -> Invocation:
         job = self.job
         args = ["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]
         # Leaving out the project's settings stops its hooks, and also its CLAUDE.md, which --add-dir brings back.
-        args += ["--strict-mcp-config", "--setting-sources", "user", "--add-dir", str(job.folder)]
-        args += _PERMISSIONS[job.access]
+        args += ["--setting-sources", "user", "--add-dir", str(job.folder), *_PERMISSIONS[job.access]]
+        args += [] if any(map(os.path.exists, _MANAGED_MCP)) else ["--strict-mcp-config"]
+        if instructions := _other_instructions(job.folder):
+            (path := job.files / "instructions.md").write_text(instructions, "utf-8", errors="replace")
+            args += ["--append-system-prompt-file", str(path)]
         for flag, value in (("--model", job.model), ("--resume", job.session), ("--max-budget-usd", job.budget_usd)):
             args += [flag, str(value)] if value else []
-        switches = ("ADDITIONAL_DIRECTORIES_CLAUDE_MD", "DISABLE_BACKGROUND_TASKS", "NO_MODEL_FALLBACK")
-        return Invocation(args, as_text(job.prompt), {f"CLAUDE_CODE_{switch}": "1" for switch in switches})
+        return Invocation(args, as_text(job.prompt), {f"CLAUDE_CODE_{switch}": "1" for switch in _SWITCHES})
 
     def on_event(self, event: Event) -> None:
         match event["type"], event.get("subtype"):
@@ -102,7 +141,7 @@ class Claude(Adapter):
             return  # A login's expired token is refreshed before the next try.
         failure = _ERRORS.get(event["error"]) or classify("", status, default=Failure.NETWORK)
         message = f"{event['error']} (HTTP {status})" if status else "the connection failed"
-        self.report.retries(failure, message, wait_s=event["retry_delay_ms"] / 1000)
+        self.report.retries(failure, message, wait_s=event["retry_delay_ms"] / 1000, count=event["attempt"])
 
     def _assistant(self, event: Event) -> None:
         if event.get("error"):  # The CLI's own words, in the form of a message. The result repeats them.
@@ -146,4 +185,42 @@ class Claude(Adapter):
             failure = Failure.QUOTA
         default = Failure.SERVER_ERROR if self._error else Failure.CRASHED
         failure = failure or classify(message, event.get("api_error_status"), default)
-        return self.report.fails(failure, message, resets_at=self._resets_at)
+        return self.report.fails(failure, message, resets_at=self._resets_at if failure == Failure.QUOTA else None)
+
+
+def state_file(env: Mapping[str, str]) -> Path:
+    """Holds the account, and the user's MCP servers."""
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env)) / ".claude.json"
+
+
+def _folder(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or home(env) / ".claude")
+
+
+def _section(path: Path, name: str) -> dict[str, Any]:
+    with suppress(ValueError, LookupError, TypeError):
+        return dict(json.loads(read_text(path) or "")[name])
+    return {}
+
+
+def _cloud(env: Mapping[str, str]) -> str | None:
+    chosen = {**env, **_section(_folder(env) / "settings.json", "env")}
+    return next((name for name in _CLOUDS if str(chosen.get(name)).lower() in ("1", "true", "yes", "on")), None)
+
+
+def _other_instructions(folder: Path) -> str:
+    """What --add-dir misses: AGENTS.md, and the folders above. Adding those too would let it edit them."""
+    folders, parts = up_to_repository(folder), []
+    for each in reversed(folders):
+        own = _instructions(folders[-1], each / "CLAUDE.md", each / ".claude/CLAUDE.md")
+        shared = _instructions(folders[-1], each / "AGENTS.md")
+        if each == folder:
+            parts.append("" if own else shared)
+        else:
+            parts += [own, shared if not own or "@AGENTS.md" in own else ""]
+    return "".join(parts)
+
+
+def _instructions(root: Path, *paths: Path) -> str:
+    inside = (path for path in paths if Path(os.path.realpath(path)).is_relative_to(root))
+    return "".join(f"Project instructions, from {path}:\n\n{text}\n\n" for path in inside if (text := read_text(path)))

@@ -24,7 +24,7 @@ _WORDINGS = [
         (
             Failure.BAD_REQUEST,
             r"context (window|length)|too long|model.{0,80}(not found|does not exist|not supported)|model_?not_?found"
-            r"|max_output_tokens",
+            r"|max_output_tokens|input_too_large",
         ),
         (Failure.SERVER_ERROR, r"overloaded|at capacity|high demand|internal server error|service unavailable"),
     )

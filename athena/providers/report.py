@@ -40,6 +40,7 @@ class Report:
         self.outage_s = 0.0
         """How long that error will have lasted when the next try is made."""
         self._outage_began = 0.0
+        self._retry_count = 0
         self._redactor = redactor
         self._on_news = on_news
         self._activity = ""
@@ -94,12 +95,16 @@ class Report:
         """The CLI's own permissions refused a tool call."""
         self.denials.append(tool)
 
-    def retries(self, failure: Failure, message: str, *, wait_s: float = 0) -> None:
-        """A request failed, and the CLI will try again in `wait_s`. Only transient errors are worth that."""
+    def retries(self, failure: Failure, message: str, *, wait_s: float = 0, count: int | None = None) -> None:
+        """A request failed, and the CLI will try again in `wait_s`. Only transient errors are worth that.
+
+        `count` is the CLI's own number for this retry. When that starts over, an earlier request got through.
+        """
         if not failure.transient:
             return self.fails(failure, message)
-        if self.retry is None:
+        if self.retry is None or (count is not None and count <= self._retry_count):
             self._outage_began = time.monotonic()
+        self._retry_count = count or 0
         self.outage_s = time.monotonic() - self._outage_began + wait_s
         self.retry = Trouble(failure, self._brief(message))
         self._activity = f"retrying after {failure}: {message}"

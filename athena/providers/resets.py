@@ -15,12 +15,15 @@ _AT = re.compile(
     r"(?: \((?P<zone>[\w/+-]+)\)| (?:GMT|UTC)(?P<hours>[+-]\d\d?)(?::(?P<minutes>\d\d))?)?",
     re.IGNORECASE,
 )
+_ON_DATE = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 
 
 def reset_time(message: str, now: float) -> float | None:
     if found := _AFTER.search(message):
         return now + sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, found[1].lower()))
     try:
+        if found := _ON_DATE.search(message):
+            return datetime.fromisoformat(f"{found[1]}T{found[2]}Z").timestamp()
         return _next(found, now) if (found := _AT.search(message)) else None
     except (ValueError, LookupError, OSError, OverflowError):  # No such date, or no such zone.
         return None
