@@ -18,6 +18,9 @@ _COMMANDS = {
     "diff": ("executions", "Print what an execution changed."),
     "cancel": ("executions", "Cancel an execution or task."),
     "stats": ("stats", "Show how each provider's work has stood up."),
+    "providers": ("providers", "List the providers, or clear a cooldown."),
+    "doctor": ("doctor", "Check the setup, and say how to mend what is wrong."),
+    "install": ("install", "Register Athena with an MCP client."),
 }
 
 
