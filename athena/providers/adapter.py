@@ -73,8 +73,8 @@ class Adapter(ABC):
     def __init__(self, job: Job, report: Report) -> None:
         self.job = job
         self.report = report
-        self.send: Callable[[bytes], None]
-        """Writes to the CLI's stdin, once it runs."""
+        self.send: Callable[..., None]
+        """Writes bytes to the CLI's stdin, once it runs. With `last=True`, closes it after them."""
         self._stdout = Lines(self._on_line)
         self._stderr = Lines(lambda line: self.on_stderr(line.decode(errors="replace")))
 
