@@ -13,7 +13,7 @@ import click
 
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, plain, print_json, status
-from athena.config import Config, config_path, load_config, load_redactor
+from athena.config import Config, config_path, load_config
 from athena.model.errors import AthenaError, one_line
 from athena.process.child import Launch, start
 from athena.process.custody import Custody
@@ -85,7 +85,7 @@ async def _git(searched: list[str]) -> Finding:
     if not (git := find(["git"], searched)):
         return Finding("git", "fail", "not found", "Install git.")
     try:
-        return Finding("git", "pass", f"{git}, {await _version([git], minimal_environment())}")
+        return Finding("git", "pass", f"{git}, {await _version([git], minimal_environment(), Config())}")
     except AthenaError as error:
         return Finding("git", "fail", str(error), "Install git again.")
 
@@ -118,7 +118,7 @@ async def _provider(provider: Provider, store: Store) -> Finding:
         return Finding(name, "fail" if name in provider.config.providers else "absent", missing, fix)
     try:
         # A program that Athena does not know might take --version for work.
-        version = await _version(provider.command, provider.env) if adapter.programs else ""
+        version = await _version(provider.command, provider.env, provider.config) if adapter.programs else ""
     except AthenaError as error:
         return Finding(name, "fail", str(error), fix)
     untried = "" if adapter.tried else "its adapter follows documentation only"
@@ -134,7 +134,7 @@ async def _provider(provider: Provider, store: Store) -> Finding:
     return Finding(name, "pass", detail)
 
 
-async def _version(command: Sequence[str], env: Mapping[str, str]) -> str:
+async def _version(command: Sequence[str], env: Mapping[str, str], config: Config) -> str:
     stdout, stderr = bytearray(), bytearray()
     with tempfile.TemporaryDirectory() as folder, anyio.move_on_after(_VERSION_TIMEOUT_S) as limit:
         async with start(
@@ -147,9 +147,8 @@ async def _version(command: Sequence[str], env: Mapping[str, str]) -> str:
             await child.exited.wait()
     if limit.cancelled_caught:
         raise AthenaError(f"{command[0]} did not give its version in {_VERSION_TIMEOUT_S} s")
-    said = load_redactor().text(
-        ((stderr or stdout) if child.exit_code else (stdout or stderr)).decode(errors="replace")
-    )
+    output = (stderr or stdout) if child.exit_code else (stdout or stderr)
+    said = config.redactor.text(output.decode(errors="replace"))
     if child.exit_code != 0:
         raise AthenaError(f"{command[0]} --version exited with {child.exit_code}: {' '.join(said.split())[:300]}")
     return said.strip().partition("\n")[0][:100]
