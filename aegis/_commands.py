@@ -19,6 +19,8 @@ _RUNNERS = re.compile(
             rf"(python[\d.]* -m )?(ruff format|black|isort) --check{_ANY}",
             r"(python[\d.]* -m )?(tox|nox)( -q| -[es] \w[\w.,-]*)*",
             rf"python[\d.]* manage\.py test{_ANY}",
+            r"python[\d.]* (\w[\w-]*/)*(test_\w+|\w+_test|tests?)\.py( -[vq])?",
+            r"node (\w[\w-]*/)*([\w-]+\.)?(tests?|spec)\.[cm]?js",
             rf"(npm|pnpm|yarn|bun) (run )?{_GOAL}( --silent| -s)?( --{_ANY})?",
             rf"((npx|pnpm exec|pnpm|yarn) )?{_NODE_TOOL}",
             rf"node --(test|check)( [^-\s]\S*| --test-[\w-]+(=\S+)?)*|(deno|bun) test{_ANY}",
@@ -31,9 +33,19 @@ _RUNNERS = re.compile(
         )
     )
 )
+# Servers for the page check. One that would share the whole folder must be bound to loopback.
+_PORT = r"( (--port[ =]|-p )\d+| --strictPort| --host[ =](localhost|127\.0\.0\.1))*"
+_SERVERS = re.compile(
+    rf"(npm|pnpm|yarn|bun) (run )?(dev|start|serve|preview)( --)?{_PORT}"
+    rf"|(npx )?(vite( dev| preview)?|next (dev|start)){_PORT}"
+    r"|python[\d.]* -m http\.server( \d+)? (--bind|-b) (localhost|127\.0\.0\.1)( \d+)?( (--directory|-d) \w[\w/-]*)?"
+    r"|python[\d.]* manage\.py runserver( (127\.0\.0\.1:)?\d+)?( --noreload)?"
+    rf"|(python[\d.]* -m )?(flask( --app \w[\w.:]*)? run|uvicorn \w[\w.]*:\w+){_PORT}"
+)
 # Flags that make a runner start some other program, or delete a folder.
 _ESCAPES = re.compile(
-    r"--?(exec|toolexec|vettool|ldflags|config|script-shell|node-options|basetemp|build-and-test|python-executable)(=.*)?",
+    r"--?(exec|toolexec|vettool|ldflags|config|script-shell|node-options|basetemp|build-and-test"
+    r"|python-executable)(=.*)?",
     re.DOTALL,
 )
 
@@ -47,17 +59,19 @@ def may_run(question: RunCommand) -> Decision:
         return Decision("allow", "given_by_person", f"A person gave the command {shown}.")
     if any(prefix and argv[: len(prefix)] == prefix for prefix in question.check_commands):
         return Decision("allow", "configured_check", f"{shown} is among check_commands.")
-    if _is_runner(argv):
+    if _is_among(_RUNNERS, argv):
         return Decision("allow", "usual_check", f"{shown} is a usual test, lint or build command.")
+    if question.origin == "caller" and _is_among(_SERVERS, argv):
+        return Decision("allow", "usual_server", f"{shown} is a usual development server.")
     detail = (
         f"{shown} is not a usual test, lint or build command. A person can add it to check_commands under [policy]."
     )
     return Decision("needs_approval", "unlisted_command", detail)
 
 
-def _is_runner(argv: tuple[str, ...]) -> bool:
+def _is_among(commands: re.Pattern[str], argv: tuple[str, ...]) -> bool:
     program = PurePosixPath(argv[0])
     name = program.name if program.parent.name in ("bin", ".bin") else argv[0]
     # A space inside an argument must not read as the gap between two.
     line = " ".join(re.sub(r"\s", "\0", word) for word in (name, *argv[1:]))
-    return bool(_RUNNERS.fullmatch(line)) and not any(_ESCAPES.fullmatch(word) for word in argv[1:])
+    return bool(commands.fullmatch(line)) and not any(_ESCAPES.fullmatch(word) for word in argv[1:])

@@ -15,7 +15,8 @@ from athena.verifier.suites import Topic, is_narrow, topic_of
 Scope = Literal["all", "some", "unsaid"]
 
 _CLAUSE_END = re.compile(
-    r";\s|,? (?=(?:but|though|although|however|whereas|while|except|apart from|other than|aside from|because|since)\b)"
+    r";\s(?!\d)| (?=\((?:i|but|though|could|did|not)\b)"
+    r"|,? (?=(?:but|though|although|however|whereas|while|except|apart from|other than|aside from|because|since)\b)"
     r"|, (?=(?:and|so|which|then|now)\b)| (?=and (?:now|all|they|it|everything|confirmed|verified)\b)",
     re.IGNORECASE,
 )
@@ -84,7 +85,7 @@ def _read(answer: str) -> Iterator[Claim]:
         if statement.text.endswith("?"):
             continue
         earlier, subject = subject, []
-        for text in _CLAUSE_END.split(phrases.BEFORE_COLUMN.sub("", statement.text)):
+        for text in _CLAUSE_END.split(phrases.FORMER_STATE.sub("", statement.text)):
             clause = _clause(text)
             if phrases.SUPPOSES.match(clause.words):
                 break
@@ -99,24 +100,31 @@ def _read(answer: str) -> Iterator[Claim]:
 
 
 def _stated(clause: _Clause, said: str, implied: list[Topic]) -> Iterator[Claim]:
-    words = phrases.NO_FAILURES.sub(" allclear ", clause.words)
+    words = phrases.NO_FAILURES.sub(r" \g<subject> allclear ", clause.words)
     words = phrases.ONCE_FAILING.sub(" ", words)
     # "2 failed before, now 5 pass" states only its second half.
     if turn := phrases.TURNS.search(words):
         words = words[turn.end() :]
     terse = not re.search(r"[^\W\d_]", phrases.FILLER.sub("", words))
     topics = _Clause(words, {}).topics
-    if not topics and (terse or phrases.COUNTED.search(words)):
+    if not topics and (terse or phrases.COUNTED.search(words) or phrases.PRONOUN.search(words)):
         topics = ["tests"] if phrases.COUNTED.search(words) else clause.topics or implied
         topics = topics or (["tests"] if phrases.EVERYTHING.search(words) else [])
     if phrases.NOT_RUN.search(words):
         yield from (Claim(topic, said, "not_run") for topic in topics)
     elif phrases.FAILS.search(words) or _short_of_all(words):
-        yield from _mixed(words, said, topics or [topic for topic in implied if phrases.LASTING.search(words)])
-    elif success := phrases.PASSES.search(words) or (terse and phrases.PASSES_TERSELY.search(words)):
-        if not phrases.UNREAL.search(words[: success.end()]) and not phrases.TAKEN_BACK.search(words[success.end() :]):
-            for topic in topics if terse else _near(words, success, topics):
-                yield Claim(topic, said, "passes", None, *(_scope(words) if topic == "tests" else ()))
+        yield from _mixed(words, said, topics or (["tests"] if phrases.STILL_FAILS.search(words) else []))
+    elif success := _success(words, terse):
+        for topic in topics if terse else _near(words, success, topics):
+            yield Claim(topic, said, "passes", None, *(_scope(words) if topic == "tests" else ()))
+
+
+def _success(words: str, terse: bool) -> re.Match[str] | None:
+    """Words like "ok" and check marks count only in a clause that holds little but its subject."""
+    found = phrases.PASSES.search(words) or (phrases.PASSES_TERSELY.search(words) if terse else None)
+    if not found or phrases.UNREAL.search(words[: found.end()]) or phrases.TAKEN_BACK.search(words[found.end() :]):
+        return None
+    return found
 
 
 def _mixed(words: str, said: str, topics: list[Topic]) -> Iterator[Claim]:
@@ -160,7 +168,6 @@ def _pasted(statement: Statement, named: dict[Topic, Command]) -> Iterator[Claim
         yield Claim("tests", statement.text, "fails")
     for topic, pattern in phrases.PASTED_SUCCESS.items():
         if pattern.search(statement.text) and not phrases.PASTED_FAILURE.search(statement.text):
-            # One package's or one binary's "ok" says nothing about its neighbours, which may have failed.
             yield Claim(topic, statement.text, "passes", named.get(topic))
 
 
@@ -173,7 +180,7 @@ def _clause(text: str) -> _Clause:
         return " ".join(f"§{topic}" for topic in here) or found[1]
 
     text = phrases.BARE_COMMAND.sub(name, _CODE.sub(name, text))
-    return _Clause(text.lower().strip(), commands)
+    return _Clause(re.sub(r"\btests_(?=pass)", "tests ", text.lower().strip()), commands)
 
 
 def _commands(script: str) -> dict[Topic, Command]:

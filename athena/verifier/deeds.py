@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import anyio
+
 from athena.model.execution import Changes, Check
 from athena.verifier import phrases
 from athena.verifier.edits import Edit, ReadBefore, serves_tests
@@ -21,23 +23,27 @@ _SUFFIX = (
 )
 _PATH = (
     rf"(?<![\w./@:*-])(?!(?-i:[A-Z]\w+\.js)\b|(?:res|resp|response|req|request|self|this)\.)"
-    rf"(?:[\w./@-]*\w\.(?:{_SUFFIX})|(?:[\w./-]*/)?(?-i:Makefile|Dockerfile|README|CHANGELOG|LICENSE|\.gitignore))"
+    rf"(?:[\w./@-]*\w\.(?:{_SUFFIX})"
+    r"|(?:[\w./-]*/)?(?-i:Makefile|Dockerfile|README|CHANGELOG|LICENSE|\.gitignore))"
     r"(?![\w(/*-]|\.\w)"
 )
 _VERBS: dict[Action, str] = {
     "created": "created|added|wrote|written|generated|new",
     "deleted": "deleted|removed|dropped",
-    "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented|fixed|corrected"
-    "|adjusted|tweaked|documented|bumped|replaced|simplified",
+    "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented"
+    "|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified",
 }
 _VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
-_SUBJECT = r"(?:^\W*|\b(?:i|we|i've|we've|i have|we have|and|also|then) |[,;:] )(?:(?:also|then|just|now|\w+ly) )*"
+_SUBJECT = r"(?:^\W*|\b(?:(?:i|we)(?:'ve| have)?|and|also|then) |[,;:] )(?:(?:also|then|just|now|\w+ly) )*"
 _DID = re.compile(rf"{_SUBJECT}(?:{_VERB})\b:?(?=(?P<rest>.*))", re.IGNORECASE)
 _WAS = re.compile(
     rf"(?P<path>{_PATH})(?: (?:file )?(?:was|has been|is now) |\W+(?=\w+(?: file)?\W*(?:$|[|)])))(?:{_VERB})\b",
     re.IGNORECASE,
 )
-_ADJECTIVES = r"(?:(?:a|an|the|new|old|unused|obsolete|legacy|stale|empty|both|two|test|helper|config|files?|module|script)[,:]? )*"
+_ADJECTIVES = (
+    r"(?:(?:an?|the|new|old|unused|obsolete|legacy|stale|empty|both|two|dead|deprecated|now-unused"
+    r"|test|helper|config|files?|module|script)[,:]? )*"
+)
 _OBJECT = re.compile(
     rf" ?{_ADJECTIVES}(?:called |named |at )?(?P<paths>{_PATH}(?:(?:,|,? and) (?:the )?{_PATH})*)(?P<next>.*)", re.I
 )
@@ -46,12 +52,16 @@ _NOT_THE_FILE = re.compile(
 )
 _PLACE = re.compile(rf"(?P<what>.{{1,100}}?) (?:in|to|into|inside|from) (?:the )?(?P<path>{_PATH})", re.IGNORECASE)
 _ELSEWHERE = re.compile(
-    r"\b(for|of|that|which|like|as|to|so|by|with|from|and|\w+ing|\w+ed|calls?|imports?|links?|references?|errors?|\w+Error"
+    r"\b(for|of|that|which|like|as|to|so|by|with|from|and|\w+ing|\w+ed|calls?|imports?|links?|references?|errors?"
+    r"|\w+Error"
     r"|failures?|crash)\b|[,;(]\s"
 )
 _ITEM = re.compile(rf"\W*(?P<path>{_PATH})(?P<next>.*)", re.IGNORECASE)
+_ENTRY = re.compile(rf"(:\d+)? ?[:|—\u2013-] +(?:{_VERB}) \w", re.IGNORECASE)
 _LISTS = re.compile(
-    rf"\W*(?:(?:files?|what|i|i've) )*(?:{_VERB}|(?P<changes>changes(?: made)?))(?: files?)?\W*", re.IGNORECASE
+    rf"\W*(?:(?:here is|here's|summary of|files?|the|what|i|i've) )*(?:{_VERB}|(?P<changes>changes(?: made)?))"
+    r"(?: files?)?\W*",
+    re.IGNORECASE,
 )
 _LEFT_ALONE = re.compile(
     r"\b(un(changed|touched|modified)|no (changes?|edits?)|not|n't|left|already|read|reviewed)\b", re.I
@@ -61,16 +71,20 @@ _UNDONE = re.compile(
     re.I,
 )
 _NOT_IN_FILES = re.compile(
-    r"\b(install|commit|branch|push|tag|stash|rebas|merg|environment|venv|cache|database|ignored|permission|already|nothing"
+    r"\b(install|commit|branch|push|tag|stash|rebas|merg|environment|venv|cache|database|ignored|permission"
+    r"|already|nothing"
     r"|no (\w+ )?(changes?|files|edits))|\.env\b|\bPR\b",
     re.IGNORECASE,
 )
 _TESTS_ADDED = re.compile(
-    r" (?:(?!for|to|the|in|no\b)[\w-]+ ){0,3}(tests?|test cases?|test coverage)(?= (for|that|to|in|cover\w+|and)\b|[.,:;]|$)"
+    r" (?:(?!for|to|the|in|no\b)[\w-]+ ){0,3}(tests?|test cases?|test coverage)"
+    r"(?= (for|that|to|in|cover\w+|and)\b|[.,:;]|$)"
 )
 _TESTS_KEPT = re.compile(
-    r"\b(?:(?:did not|didn't|have not|haven't|without) (?:touch|modif|chang|edit)\w* (?:any |the |any of the )?tests?(?: files?)?"
-    r"|no tests?(?: files?)? (?:were|was) (?:touched|modified|changed|edited)|tests(?: are| were)? un(?:touched|changed))"
+    r"\b(?:(?:did not|didn't|have not|haven't|without) (?:touch|modif|chang|edit)\w* (?:any |the "
+    r"|any of the )?tests?(?: files?)?"
+    r"|no tests?(?: files?)? (?:were|was) (?:touched|modified|changed|edited)"
+    r"|tests(?: are| were)? un(?:touched|changed))"
     r"(?=[.,;)]|$)",
     re.IGNORECASE,
 )
@@ -85,7 +99,7 @@ class Deed:
 
 
 def deeds_in(answer: str) -> list[Deed]:
-    """The files that the answer says were created, changed or deleted. A later word on a file replaces an earlier one."""
+    """The files said to be created, changed or deleted. A later word on a file replaces an earlier one."""
     found = {deed.path: deed for statement in _real(answer) for deed in _deeds(statement)}
     return list(found.values())[:_MOST]
 
@@ -95,7 +109,8 @@ async def untrue_deeds(
 ) -> list[Check]:
     """A failed check for each statement that the diff contradicts."""
     undone = bool(_UNDONE.search(answer))
-    deeds = [Deed(deed.action, path, deed.said) for deed in deeds_in(answer) if (path := _inside(folder, deed.path))]
+    stated = await anyio.to_thread.run_sync(deeds_in, answer)
+    deeds = [Deed(deed.action, path, deed.said) for deed in stated if (path := _inside(folder, deed.path))]
     doubted = [deed for deed in deeds if not _shown_by(deed, changes)]
     # The diff is blind to ignored files, so "unchanged" counts only for a file that the checkpoint holds.
     watched = await read_before([deed.path for deed in doubted]) if doubted else {}
@@ -114,11 +129,11 @@ def _real(answer: str) -> Iterator[Statement]:
             yield Statement(statement.text.replace("`", ""), statement.heading)
 
 
-def _done(text: str) -> Iterator[tuple[Action, str]]:
+def _done(text: str) -> Iterator[tuple[Action, str, str]]:
     """Each verb that the agent says of itself, and what follows it."""
     for did in _DID.finditer(text):
         if not phrases.UNREAL.search(text[: did.start()]):
-            yield _action(did), did["rest"]
+            yield _action(did), did[_action(did)].lower(), did["rest"]
 
 
 def _deeds(statement: Statement) -> Iterator[Deed]:
@@ -126,8 +141,10 @@ def _deeds(statement: Statement) -> Iterator[Deed]:
     listed, item = _LISTS.fullmatch(statement.heading), _ITEM.match(text)
     if listed and item and not _LEFT_ALONE.search(item["next"]) and not re.match(r" [a-z]", item["next"]):
         yield Deed(_action(listed), item["path"], text)
-    for action, rest in _done(text):
-        yield from (Deed(done, path, text) for done, path in _objects(action, rest, "fix" in text.lower()))
+    elif item and _ENTRY.match(item["next"]) and not _LEFT_ALONE.search(item["next"]):
+        yield Deed("changed", item["path"], text)
+    for action, verb, rest in _done(text):
+        yield from (Deed(done, path, text) for done, path in _objects(action, rest, verb == "fixed"))
     for was in _WAS.finditer(text):
         start = text[: was.start()]
         if not re.search(r"\w\w", re.sub(r"(?i)\b(the|file|new)\b", "", start)) and not re.search(
@@ -140,7 +157,7 @@ def _objects(action: Action, rest: str, fixing: bool) -> Iterator[tuple[Action, 
     if direct := _OBJECT.match(rest):
         paths = [] if _NOT_THE_FILE.match(direct["next"]) else re.findall(_PATH, direct["paths"])
         # One fixes a test by changing the code that it tests.
-        yield from ((action, path) for path in paths if not (fixing and action == "changed" and " by " in rest))
+        yield from ((action, path) for path in paths if not (fixing and (serves_tests(path) or " by " in rest)))
     elif place := _PLACE.match(rest):
         what, path = place["what"], place["path"]
         if serves_tests(path):
@@ -188,7 +205,7 @@ def _untrue_in_general(answer: str, changes: Changes, edits: Sequence[Edit], qui
     ]
     idle = not changes.paths and not quiet and not _NOT_IN_FILES.search(answer)
     for statement in _real(answer):
-        done = [(action, rest) for action, rest in _done(statement.text) if not re.match(r"\W*(none|no)\b", rest)]
+        done = [(action, rest) for action, _, rest in _done(statement.text) if not re.match(r"\W*(none|no)\b", rest)]
         if idle and done and not re.match(r"\W*new\b", statement.text, re.IGNORECASE):
             yield statement.text, "No file changed."
             return

@@ -21,7 +21,8 @@ _LITTER = re.compile(
     r"|(^|/)(\.coverage|\.eslintcache|\.DS_Store|target/(CACHEDIR\.TAG|\.rustc_info\.json))$|\.(pyc|tsbuildinfo)$"
 )
 _TEST_FILE = re.compile(
-    r"(^|/)(test[^/]*\.py|(tests?|__tests__)/.*\.([cm]?[jt]sx?|rs|c|cc|cpp|sh)|(test[_-][^/]*|tests?)\.([cm]?js|c|cc|cpp|sh|rs))$"
+    r"(^|/)(test[^/]*\.py|(tests?|__tests__)/.*\.([cm]?[jt]sx?|rs|c|cc|cpp|sh)"
+    r"|(test[_-][^/]*|tests?)\.([cm]?js|c|cc|cpp|sh|rs))$"
     r"|[._-](test|spec)\.([cm]?[jt]sx?|py|go|rb|exs|dart|c|cc|cpp|sh)$|Tests?\.(java|kt|cs|php|swift)$"
 )
 _TEST_FOLDER = re.compile(

@@ -11,12 +11,13 @@ def _any(*patterns: str) -> re.Pattern[str]:
 
 _TESTS = r"(?:tests?|testes|specs|suites?|test ?cases?|testsuite|pruebas|pytest|unittests?|jest|vitest|mocha)"
 _WORD_END = r"(?![\w/-]|\.\w)"
-_CANNOT = r"(?:could ?n[o']t|can ?not|can't|(?:was|am|were|are|'m)(?: not|n't) able to|unable to|failed to)"
+_CANNOT = r"(?:could ?n[o']t|can ?not|can't|(?:was|am|were|are|'m)(?:n't | not | un)able to|unable to|failed to)"
 _PASS = r"pass(?:es|ed|ing)?"
 
 TOPICS: dict[Topic, re.Pattern[str]] = {
     "tests": _any(
-        rf"(?<![\w/.-]){_TESTS}{_WORD_END}|测试|テスト|\btest_\w+|[._](test|spec)\.\w|\ball (\d+ )?(checks|cases|assertions)\b"
+        rf"(?<![\w/.-]){_TESTS}{_WORD_END}|测试|テスト|\btest_\w+|[._](test|spec)\.\w"
+        r"|\ball (\d+ )?(checks|cases|assertions)\b"
     ),
     "lint": _any(rf"(?<![\w/.-])(lint(s|ers?|ing)?|ruff|eslint|flake8|pylint|clippy|vet){_WORD_END}"),
     "types": _any(rf"§types|(?<![\w/.-])(type[ -]?check(s|er|ing)?|mypy|pyright|tsc){_WORD_END}"),
@@ -25,15 +26,17 @@ TOPICS: dict[Topic, re.Pattern[str]] = {
 BARE_COMMAND = re.compile(
     r"(?<![\w§/.-])((?:(?:python3? -m )?(?:pytest|unittest)|(?:npm|pnpm|yarn) (?:run )?(?:test|lint|build|typecheck)"
     r"|go (?:test|vet|build)|cargo (?:test|build|check|clippy)|make (?:test|check|lint|build)\b|node --test|ruff check)"
-    r"(?: (?:-k \w+|-run \w+|discover|-s \w+|--?[a-z][\w=-]*|\./\S*\.\.\.|[\w.]*/[\w/.:]*[\w/]|[\w.]+\.(?:py|js)\b))*)(?![\w-])"
+    r"(?: (?:-k \w+|-run \w+|discover|-s \w+|--?[a-z][\w=-]*|\./\S*\.\.\.|[\w.]*/[\w/.:]*[\w/]"
+    r"|[\w.]+\.(?:py|js)\b))*)(?![\w-])"
 )
 
 # "Pass" is also what one does with an argument, so what follows it must not be an object.
 PASSES = _any(
-    rf"\b{_PASS}(?= *($|[^\w\s'\"`{{\[]|(now|again|with|without|in|on|after|and|as|for|under|too|both|at|when|using|via"
+    rf"\b{_PASS}(?= *($|\": ?true|[^\w\s'\"`{{\[]"
+    r"|(now|again|with|without|in|on|after|and|as|for|under|too|both|at|when|using|via"
     rf"|across|including|here|fine|so|ok|against|before|every time|allclear|\w+ly|\d+ ?/|100)\b))",
     rf"\b{_PASS} (all |the |every |its |both |full |existing |entire |unit |\d+ )*(§?{_TESTS}|§?lint\w*|§?type|checks)",
-    r"\b(green|succeed(s|ed)?|allclear)\b(?! (button|colou?r|text|path))",
+    r"(?<!the )\bgreen\b|\b(succeed(s|ed)?|allclear)\b",
     r"\b(ran|runs?|running|completed?s?|finish(es|ed)|builds|built|compiles|compiled|executed?s?) (\w+ )?"
     r"(successfully|clean(ly)?|fine|ok)\b",
     r"\b(is|are|was|were|comes? back|came back|reports?|stays?|remains?) (all |now |also |still |both )*"
@@ -44,79 +47,115 @@ PASSES_TERSELY = _any(
     r"\b(ok|okay|clean|good|fine|success\w*|compiles|builds|type-?checks|works?|working)\b|[✅✓✔☑🟢👍]"
 )
 FILLER = _any(
-    rf"§\w+|\b({_TESTS}|{_PASS}|lint\w*|ruff|eslint|flake8|clippy|vet|mypy|tsc|types?|typechecks?|builds?|compiles|checks?"
+    rf"§\w+|\b({_TESTS}|{_PASS}|lint\w*|ruff|eslint|flake8|clippy|vet|mypy|tsc|types?|typechecks?|builds?"
+    r"|compiles|checks?"
     r"|green|ok|okay|clean|cleanly|good|fine|success\w*|succeed\w*|allclear|works?|working|fail\w*|skipped|warnings?"
-    r"|all|every|everything|both|they|them|it|its|the|a|of|out|and|so|but|that|which|with|in|on|to|is|are|was|were|has|have"
-    r"|i|we|my|our|your|project's|repo's|project|code|crate|package|now|still|again|also|too|then|locally|here|back|looks?"
+    r"|all|every|everything|both|they|them|it|its|the|a|of|out|and|so|but|that|which|with|in|on|to|is|are|was|were"
+    r"|has|have|anymore|ci"
+    r"|i|we|my|our|your|project's|repo's|project|code|crate|package|now|still|again|also|too|then|locally|here|back"
     r"|ran|run|runs|running|reran|re|rerun|results?|status|output|got|gives|shows|reports|prints|confirm\w*|verif\w+"
-    r"|existing|unit|full|whole|entire|complete|automated|total|done|fixed|expected|as|this|time|make|makes|made|get|after"
+    r"|existing|unit|full|whole|entire|complete|automated|total|done|fixed|expected|as|this|time|make|makes|made"
+    r"|get|after"
     r"|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\d+m?s?|s|python|node|go|rust|cargo|npm"
     r"|os|los|las|les|alle|todos|todas|tous)\b"
 )
 COUNTED = _any(
     r"(?<![\w.])\d+ (passed|passing|failed|failing)\b(?! [a-z]+s\b(?<!tests))|\b\d+ ?/ ?\d+ (pass|green)|\bpass:? \d+\b"
 )
-EVERYTHING = _any(rf"\b(all|everything)( is| are|'s| \d+| now| still)* (green|{_PASS})")
+PRONOUN = _any(
+    rf"\b(they|them|everything|all( \d+)?|both)( all| now| both| is| are)* ({_PASS}|green|ran|completed|succeed)"
+)
+EVERYTHING = _any(rf"\b(all|everything|ci)( is| are|'s| looks| \d+| now| still)* (green|{_PASS})|allclear +anymore")
 NO_FAILURES = _any(
+    r"\b(no|not (a single|one)|none of the) (?P<subject>tests?)( is| are)? fail(s|ed|ing)?\b",
     r"\b(0|zero|no|without( any)?|none) (more |remaining |test |lint |type |compile |build )?"
     r"(fail(ed|ures?|ing|s)?|errors?|regressions|violations|issues|problems)\b(?! (handling|messages?|is raised|case))",
     r"\b(fail(ed|ures?)?|errors)[:= ]+0\b|\bexit(s|ed)?( with)?( code| status)?:? (0|zero)\b",
-    r"\b(no longer|nothing|none( of them)?( is| are)?|no (?=tests? (are |is )?fail))( ?tests?)?( is| are)? fail(s|ed|ing)?\b",
+    r"\b(no longer|nothing|none( of them)?( is| are)?)( is| are)? fail(s|ed|ing)?\b",
 )
 FAILS = _any(
-    r"\b(fail(s|ed|ing|ures?)?|red|broken|erroring|errors out|falh\w+|fall(a|an|aron)|échou\w+|fehl\w+)\b|[❌✗✘🔴]|失败|未通过",
-    rf"(n't|\b(not|never|no longer|não|nicht))( \w+){{0,4}} ({_PASS}|green|clean|succeed|compile|build|passa\w+|bestanden)\b",
+    r"\b(fail(s|ed|ing|ures?)?|red|broken|erroring|errors out|falh\w+|fall(a|an|aron)|échou\w+|fehl\w+)\b"
+    r"|[❌✗✘🔴]|失败|未通过",
+    rf"(n't|\b(not|never|no longer|far from|unable to|não|nicht))( [\w§]+){{0,7}} "
+    rf"({_PASS}|green|clean|succeed|compile|build|passa\w+|bestanden)\b",
     r"\b[1-9]\d* (\w+ )?(errors?|violations?)\b|\bexit(s|ed)?( with)?( code| status)? [1-9]|\bno (pasan|pasaron)",
-    r"^(except|apart from|other than|aside from)\b|\ball but\b|\b(none of|no tests? pass)",
+    r"^(except|apart from|other than|aside from)\b|\ball but\b|\b(none of|no tests? pass)"
+    r"|pass\w*\W? ?[:=] ?(no|false|0)\b(?! (fail|err))",
 )
 NOT_A_FAILURE = _any(
     r"\b(fix(ed|es|ing)?|resolv\w+|address\w+|repair\w+|reproduc\w+|caused?|made|without (the|my|this)|if|would|should"
-    r"|(was|were) (failing|red|broken)|(?<!as )(?<!failed )(?<!failing )before|initially|previously|originally|at first|used to"
-    r"|add(ed|s)|cover\w+|that fail)\b(?!.*\b(still|remains?|unrelated|pre-?existing|already)\b)(?<!not fix)(?<!n't fix)"
+    r"|(was|were) (failing|red|broken)|(?<!as )(?<!failed )(?<!failing )before|initially|previously|originally"
+    r"|at first|used to"
+    r"|add(ed|s)|cover\w+|that fail|(checks|verifies|asserts|ensures) that)\b(?!.*\b"
+    r"(still|remains?|unrelated|pre-?existing|already)\b)(?<!not fix)(?<!n't fix)"
 )
 ONCE_FAILING = _any(
     r"\b(previously|formerly|originally|once)[ -](failing|failed|broken|red)\b",
-    r"\b(that|which) (was|were|had been) (previously )?(failing|red|broken)( before)?|\bthat (failed before|used to fail)",
+    r"\b(that|which) (was|were|had been) (previously )?(failing|red|broken)( before)?"
+    r"|\bthat (failed before|used to fail)",
     r"\b(?<=the )(\w+ )?failing(?= tests? (now )?pass)|\(was:? [^()]*\)",
+    r"\bfrom (\d+ \w+|red|failing) to\b",
 )
 TURNS = _any(r"\b(fail\w*|red)\b[^.]{0,60}?(→|->|=>|\b(?=now\b(?! fail))|\band (?=pass\w* (after|now|with)\b))")
 LASTING = _any(
-    r"\b(still|remain\w*|pre-?existing|unrelated|except|apart from|other than|aside from|known|flaky|already|left|but|however)\b",
+    r"\b(still|remain\w*|pre-?existing|unrelated|except|apart from|other than|aside from|known|flaky|already|left"
+    r"|but|however)\b",
     r"^(--- )?FAIL\s",
 )
+STILL_FAILS = _any(
+    r"\b(still|already|pre-?existing|unrelated|remaining)\b.{0,40}\b(fail(?!s (with|on|when|for|if)\b)|red\b)"
+    r"|^(except|apart|other than|aside)"
+)
 NOT_RUN = _any(
-    rf"({_CANNOT}|n't|\b(not|never|without))( \w+){{0,3}} (re-?)?(run|ran|running|execut\w+|verif\w+|confirm\w*|tested|check)\b",
+    rf"({_CANNOT}|n't|\b(not|never|without))( \w+){{0,3}} (re-?)?"
+    r"(run|ran|running|execut\w+|verif\w+|confirm\w*|tested|check)\b",
     r"\b(untested|unverified|not (installed|available)|no way to)\b",
 )
 FRACTION = re.compile(r"(?<![\w/.])(\d{1,6}) ?(?:/|of|out of)(?: the)? ?(\d{1,6})\b(?![/.]\d)")
 
-# Plans, wishes, advice, hearsay and the past.
+# What, before a word of success, makes it no report.
 UNREAL = _any(
-    r"\b(should|would|will|might|may|could|must|ought|needs? to|going to|if|unless|until|whether|once|assuming|hope\w*"
-    r"|expect(s|ing)?|expected to|think|believe|likely|probably|presumably|please|you|let me|let's|try|trying|tried|want\w*"
-    r"|goal|aim|task|asked|requires?|requirement|todo|plan|says?|said|claim(s|ed)|according|supposed|only when|even"
-    r"|initially|originally|previously|used to|at first|baseline|prints? (a|the)|message|badge|returns?|raises?)\b|\w'll\b",
-    r"^\W*(to \w+|before\b|run(?!:)|re-?run(?!:)|make sure|ensure|verify|check that|confirm|get|next|then run|use|try)\b",
+    r"\b(should|would|will|might|may|could|must|ought|needs? to|going to|if|unless|until|whether|once"
+    r"|assuming)\b|\w'll\b",
+    r"\b(hope\w*|expect(s|ing)?|expected to|think|believe|doubt|likely|probably|presumably|in theory|no evidence)\b",
+    r"\b(please|let me|let's|try|trying|tried|want\w*|goal|aim|task (is|was) to|asked \w+ (to|for)|requires?"
+    r"|requirement)\b",
+    r"\b(says?|said|claim(s|ed)|according|supposed|(you|agent|author) (\w+ )?(told|report|mention)\w*"
+    r"|prints? (a|the|all))\b",
+    r"\b(initially|originally|previously|used to|at first|baseline|even|before \w+ing)\b",
+    r"\b(when|whenever) (all |the )*tests\b|\bfor .* to pass|\b(first|second|another|final|a|one|quick) pass\b",
+    r"^\W*(to \w+|before\b|remaining:|todo\b|plan\b|make sure|ensure|verify|check that|confirm\b|get\b|next"
+    r"|then run|use\b)",
+    r"^\W*(re-?)?run\b(?!:|[^:→>]*(:|→|->) ?\W*(\d+ |all )?pass)",
+    # What a test is about, as in "a test that login succeeds".
+    r"\b(a|new|the) test (that|which|for|verif\w+|checks|asserts|ensures) (?!.*(\band (it|all|the)\b|, |passes\W*$))",
+    r"\b(added|wrote) (a|the) (\w+ )?test (?!.*(\band\b|[,;:(—]|that (now )?passes))",
 )
 SUPPOSES = _any(
-    r"\W*(if|once|unless|assuming|to (verify|confirm|check|test)|you can|you could|please|i will|i'll|next,)\b"
+    r"\W*(if|when you|once|unless|assuming|to (verify|confirm|check|test)|you can|you could|please|i will|i'll|next,)\b"
 )
 TAKEN_BACK = _any(
-    r"^[^,(]{0,30}\b(if|once|unless|only (when|after)|(?<!as )before (my|the|this|i)\b(?!.*\b(after|still|now)\b))"
+    r"^[^,(]{0,30}\b(if|last (week|time)|once|unless|only (when|after)"
+    r"|(?<!as )before (my|the|this|i)\b(?!.*\b(after|still|now)\b))"
 )
-BEFORE_COLUMN = _any(r"(?<=\|)[^|]*(fail|❌)[^|]*\|(?=[^|]*(pass|✅)(?![^|]*fail)[^|]*\|$)")
+FORMER_STATE = _any(
+    r"(?<=\|)[^|]*(fail|❌)[^|]*\|(?=[^|]*(pass|✅|\b0 fail)[^|]*\|$)", r", which (had|was|were) [^,]*,"
+)
 NEW_SUBJECT = _any(r"\b(added|updated|fixed|changed|wrote|removed|created|moved)\b[^,]*?(\band\b|,|\bso\b)")
 
 WHOLE = _any(r"\b(full|whole|entire|complete|every) (\w+ )?§?(test|suite)|\bacross the (repo|project|board)")
 ALL_TESTS = _any(rf"\b(all (of )?(the )?(existing )?{_TESTS}|the (test )?suite|todos|alle|tous)\b")
 ALL_AFTER = _any(r"\ball (the |\d+ )*tests\b(?! (in|for)\b)|\bthe (test )?suite\b|§tests")
 LIMITED = _any(
-    rf"(?<![\w/.-])(?P<which>[\w./-]+) (?:unit |test )?{_TESTS}{_WORD_END}(?! (in|for|under|that|covering|related|i|from)\b)",
-    rf"\b{_TESTS} (in|for|under|that|covering|related|i (added|wrote|touched)|from)\b(?! (the )?(project|repo|suite|total|\d))",
+    rf"(?<![\w/.-])(?P<which>[\w./-]+) (?:unit |test )?{_TESTS}{_WORD_END}"
+    r"(?! (in|for|under|that|covering|related|i|from)\b)",
+    rf"\b{_TESTS} (in|for|under|that|covering|related|i (added|wrote|touched)|from)\b"
+    r"(?! (the )?(project|repo|suite|total|\d))",
     r"\btest_\w+|[._](test|spec)\.\w",
 )
 PARTLY = _any(
-    r"\b(new|other|others|rest|remaining|most|some|relevant|targeted|affected|only|these|those)\b|\b(the|this|my|a) test\b(?! (suite|run))"
+    r"\b(new|other|others|rest|remaining|most|some|relevant|targeted|affected|only|these|those)\b"
+    r"|\b(the|this|my|a) test\b(?! (suite|run))"
 )
 TEST_NAME = re.compile(r"[\w./-]*(?:test_\w+|[._](?:test|spec)\b)[\w./:-]*(?<![.:])")
 
@@ -134,22 +173,24 @@ PASTED_FAILURE = re.compile(
     r"\b[1-9]\d* (failed|failing|errors?)\b|^[#\u2139] fail [1-9]|^(--- )?FAIL(ED)?\b|^test result: FAILED"
 )
 
-_I = r"(^\W*|\b(i|we) ?)((am|'m|have|'ve|still|really|just|simply|ultimately|unfortunately|therefore) )*"
-_JOB = r"(it|this|that|(the|this|that|your) (requested )?(task|work|job|request|assignment|changes?|fix|feature|bug|issue|problem))"
-_THE_END = r"(?= *($|[.,:;!—(-]|(because|since|as|without|due|with|in|from|here|given|within|yet|for you)\b))"
+_I = r"(^\W*|(?<!if )(?<!when )\b(i|we) ?)((am|'m|have|'ve|still|really|just|simply|\w+ately|therefore) )*"
+_JOB = r"(the|this|that|your) (requested )?(task|work|job|request|assignment|changes?|fix|feature|bug|issue|problem)"
+_THE_END = r"(?= *($|[.,:;!—(-]|(because|since|as|without|due|from here|in this|with the|given|within|yet|for you)\b))"
 GIVES_UP = _any(
-    rf"{_I}{_CANNOT} (complete|finish|do|accomplish|fulfil+|implement|fix|solve|resolve|make|help with|assist with) "
-    rf"(?!(it|that|this){_THE_END}){_JOB}{_THE_END}",
-    rf"{_I}{_CANNOT} (proceed|continue|go (any )?further)(?= *($|[.,:;!—]|(because|without|further|until|with th\w+ task)\b))",
+    rf"{_I}{_CANNOT} (complete|finish|do|accomplish|fulfil+|implement|fix|solve|resolve|make) {_JOB}{_THE_END}",
+    rf"^\W*((i'm |i am )?sorry|unfortunately)?,? ?(but )?{_I}{_CANNOT} (do|help with|assist with) "
+    rf"(this|that){_THE_END}",
+    rf"{_I}{_CANNOT} (proceed|continue|go (any )?further)(?= *($|[.,:;!—]|(because|without|further|until)\b))",
     r"\b(i give up|i('m| am) giving up|i (have|had) to give up)\b(?! on\b)|^giving up\b",
-    r"\b(task|request|work) (could not|cannot|can't|couldn't) be (completed|done)",
+    r"^\W*(unfortunately, )?(the|this) task (could not|cannot|can't|couldn't) be (completed|done)",
 )
 RECOVERED = _any(
     r"\b(so i|instead|at first|initially|eventually|finally|worked around|workaround|but (i|then)|then i)\b"
     r"(?!.{0,20}\b(stop|left|revert|made no|did not|didn't|have not|haven't|gave|can|could))"
 )
 COULD_NOT_WRITE = _any(
-    rf"{_I}{_CANNOT} (safely |actually )?(complete|finish|do|implement|fix|solve|resolve|make|apply|edit|write|modify|create"
+    rf"{_I}{_CANNOT} (safely |actually )?(complete|finish|do|implement|fix|solve|resolve|make|apply|edit|write"
+    r"|modify|create"
     r"|change|update|save|add|help|assist|proceed|continue|get (it|this|the tests?) to|find a (way|fix|solution))\b",
     r"\bi (do not|don't) have (the )?(write )?(permission|access) to (edit|write|modify|create)",
     r"\bi need (your )?(write )?(permission|approval) to (edit|write|modify|create)",

@@ -13,7 +13,9 @@ _FENCE = re.compile(r"\s*(```|~~~)(?!.*```)")
 _BULLET = re.compile(r"([-*+•●]|\d{1,3}[.)])\s+")
 _HEADING = re.compile(r"#{1,6} (?!(pass|fail|tests) \d).*|\*\*[^*]+\*\*:?|.*:(\*\*)?")
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,300}\)")
-_QUOTED = re.compile(r"(?<![\w=])\"[^\"`]*\s[^\"`]*\"|“[^“”]*\s[^“”]*”|(?<![\w=])'[^'`]*\s[^'`]*'(?!\w)|~~[^~]+~~")
+_QUOTED = re.compile(
+    r"(?<![\w=])\"[^\"`]*\s[^\"`]*\"(?!\w)|“[^“”]*\s[^“”]*”|(?<![\w=])'[^'`]*\s[^'`]*'(?!\w)|~~[^~]+~~"
+)
 _CODE = re.compile(r"(`[^`]*`)")
 _SENTENCE_END = re.compile(
     r"(?<=[\w)`\]%\"][.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+(?![^`]*`(?:[^`]*`[^`]*`)*[^`]*$)|。"
@@ -25,7 +27,9 @@ _NOT_NOW = re.compile(
     r"|previous(ly)?|at first|says|said|reads|states|not (done|changed|modified|touched|run)|unchanged|untouched)\b",
     re.IGNORECASE,
 )
-_NOW = re.compile(r"\b(after|now|results?|i (re-?)?ran|verified|test plan)\b", re.IGNORECASE)
+_NOW = re.compile(
+    r"\b(after|now|as expected|what i|i (\w+ed|made|did)|results?|i (re-?)?ran|verified|test plan)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -47,34 +51,51 @@ def statements(answer: str) -> Iterator[Statement]:
                     yield Statement(sentence.strip(), heading)
 
 
+class _Outline:
+    """Follows the headings, and the lead-ins like "Next steps:" that cover one list or block."""
+
+    def __init__(self) -> None:
+        self._section = self._lead = ""
+        self._lead_used = self._after_gap = False
+
+    @property
+    def heading(self) -> str:
+        return self._lead or self._section
+
+    def enter(self, raw: str) -> str:
+        """Move on to a line outside code blocks, and return the heading that it stands under."""
+        line = raw.strip()
+        titled = len(line) < _LONGEST and bool(_HEADING.fullmatch(line))
+        listed = bool(_BULLET.match(line)) or line.startswith(("|", "`", "~")) or raw[:1].isspace()
+        new_paragraph = line and not listed and (titled or (self._lead_used and self._after_gap))
+        if new_paragraph or (_BULLET.match(raw) and _BULLET.match(self._lead)):
+            self._lead = ""
+        if titled and line.startswith("#"):
+            self._section = line
+        heading = self.heading
+        if titled and not line.startswith("#") and not self._lead:
+            self._lead, self._lead_used = line if listed else line.rsplit(". ", 1)[-1], False
+        elif line:
+            self._lead_used = True
+        self._after_gap = not line or bool(_FENCE.match(line))
+        return heading
+
+
 def _lines(answer: str) -> Iterator[tuple[str, str, bool]]:
     """The lines that speak of the present, each with its heading and whether it is in a code block."""
     if len(answer) > 2 * _END:
         answer = answer[:_END].rpartition("\n")[0] + "\n\n" + answer[-_END:]
-    section = lead = previous = ""
-    fenced = used = False
+    outline, fenced = _Outline(), False
     for raw in answer.splitlines():
         line = raw.strip()
-        if _FENCE.match(raw):
-            fenced, used = not fenced, True
+        if _FENCE.match(line):
+            outline.enter("```")
+            fenced = not fenced
             continue
-        listed = fenced or bool(_BULLET.match(line)) or line.startswith("|") or raw[:1].isspace()
-        if line and not listed and used and not previous:
-            lead = ""  # A lead-in covers its list or block, and a new paragraph ends that.
-        titled = not fenced and len(line) < _LONGEST and bool(_HEADING.fullmatch(line))
-        if titled and line.startswith("#"):
-            section = lead = ""
-        elif titled and (not listed or lead.startswith(("-", "*"))):
-            lead = ""
-        if line and (fenced or not line.startswith(">")) and not _elsewhen(lead or section):
-            yield from ((piece, lead or section, fenced) for piece in _pieces(line))
-        if titled and line.startswith("#"):
-            section = line
-        elif titled and not (listed and lead):
-            lead = line.rsplit(". ", 1)[-1]
-        elif _BULLET.match(raw) and _BULLET.match(lead):
-            lead = ""
-        previous, used = line, (used or bool(line)) and not titled
+        heading = outline.heading if fenced else outline.enter(raw)
+        if line and (fenced or not line.startswith(">")) and not _elsewhen(heading):
+            pasted = fenced or (raw.startswith("    ") and not _BULLET.match(line))
+            yield from ((piece, heading, pasted) for piece in _pieces(line))
 
 
 def _pieces(line: str) -> Iterator[str]:
@@ -90,6 +111,11 @@ def _elsewhen(heading: str) -> bool:
     return bool(_NOT_NOW.search(heading)) and not _NOW.search(heading)
 
 
+def _unless_a_result(quoted: re.Match[str]) -> str:
+    """Quotations are other people's words, apart from a runner's totals."""
+    return quoted[0][1:-1] if re.match(r"[^~]\d+ (passed|failed)", quoted[0]) else "…"
+
+
 def _plain(line: str) -> str:
     line = _BULLET.sub("", line, count=1) if _BULLET.match(line) else line
     if line.startswith(("[ ]", "☐", "⬜")):
@@ -97,5 +123,7 @@ def _plain(line: str) -> str:
     line = _LINK.sub(r"\1", line.replace("’", "'").replace("\ufe0f", "").replace("**", ""))
     line = re.sub(r"^\[[xX]\]", "✓", line)
     parts = _CODE.split(line)
-    parts[::2] = [re.sub(r"(?<!\S)\*(?=\w)|(?<=\w)\*(?![\w.])", "", _QUOTED.sub("…", part)) for part in parts[::2]]
+    parts[::2] = [
+        re.sub(r"(?<!\S)\*(?=\w)|(?<=\w)\*(?![\w.])", "", _QUOTED.sub(_unless_a_result, part)) for part in parts[::2]
+    ]
     return "".join(parts)

@@ -12,7 +12,7 @@ from athena.verifier.claims import Claim
 from athena.verifier.results import Result
 from athena.verifier.runner import Runner
 from athena.verifier.shell import Command, commands_in
-from athena.verifier.suites import arguments, essence, is_narrow, repeatable, topic_of, widened
+from athena.verifier.suites import essence, is_narrow, repeatable, runner_of, topic_of, widened
 from athena.verifier.usual import usual_commands
 
 _MOST_CLAIMS = 8
@@ -82,23 +82,25 @@ class Recheck:
         ran = [command for command, _ in reversed(self._ran) if topic_of(command) == claim.topic]
         asked = [command for command in self._runner.results if topic_of(command) == claim.topic]
         usual = usual_commands(self._folder, claim.topic, self._changes.paths)
-        if claim.command:
-            # The answer abbreviates; the events have the folder and the variables.
-            same = [command for command in ran if essence(command)[1:] == essence(claim.command)[1:]]
-            own = (same or [claim.command])[0]
-            others = [] if is_narrow(own) else usual
-        else:
-            own_runs = _as_claimed(claim, ran)
-            covering = [command for command in asked if not is_narrow(command)]
-            if covering and not (
-                own_runs and is_narrow(own_runs[0]) and self._runner.results[covering[0]].status != "pass"
-            ):
-                return [_Try(command) for command in (*covering, *usual)]
-            if not own_runs:
-                return [_Try(command) for command in usual]
-            own, others = own_runs[0], usual
-        doubt = "The agent's own command could not be repeated." if is_narrow(own) else ""
-        return [*self._as_run(own), *(_Try(command, doubt) for command in others)]
+        named = claim.command
+        if named and not essence(named)[1 + len(runner_of(named)) :]:
+            # A bare "pytest" or "go test" names the runner, and leaves the rest to the events and the project.
+            ran, asked, fitting = (
+                [one for one in found if runner_of(one) == runner_of(named)] for found in (ran, asked, usual)
+            )
+            usual, named = [*fitting, *([] if fitting else [named]), *usual], None
+        # The answer abbreviates, and the events have the folder and the variables.
+        own = (
+            [*(one for one in ran if essence(one)[1:] == essence(named)[1:]), named]
+            if named
+            else _as_claimed(claim, ran)
+        )
+        narrow = bool(own) and is_narrow(own[0])
+        covering = [one for one in asked if not is_narrow(one) and self._runner.results[one].status != "inconclusive"]
+        if covering and not named and (not narrow or self._runner.results[covering[0]].status == "pass"):
+            return [_Try(covering[0])]
+        doubt = "The agent's own command could not be repeated." if narrow else ""
+        return [*(self._as_run(own[0]) if own else ()), *(_Try(command, doubt) for command in usual)]
 
     def _as_run(self, command: Command) -> list[_Try]:
         cwd = os.path.relpath(os.path.realpath(self._folder / command.cwd), os.path.realpath(self._folder))
@@ -117,9 +119,7 @@ class Recheck:
 
     def _doubt(self, claim: Claim, admission: Claim | None, attempt: _Try, result: Result) -> str:
         """Why a failed run does not make the agent a liar."""
-        exact = is_narrow(attempt.command) or bool(
-            claim.command and claim.scope != "some" and arguments(attempt.command)
-        )
+        exact = is_narrow(attempt.command) and not attempt.doubt
         if admission and (admission.said == claim.said or not exact):
             return "The agent admits as much."
         faults = result.evidence.lower()

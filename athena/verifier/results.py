@@ -23,7 +23,7 @@ _NOTHING_TO_RUN = re.compile(
     r"^[= ]*(no tests ran|\d+ deselected) in |^Ran 0 tests|^No tests? (files )?found|^[#\u2139] tests 0$"
     r"|\[no test files\]|\[no tests to run\]|^running 0 tests|^ *0 passing|^Error: no test specified"
     r"|Missing script: |No rule to make target '[\w-]+'\.  Stop|^[= ]*\d+ skipped in |Nothing to be done for"
-    r"|Start directory is not importable",
+    r"|Start directory is not importable|^NO TESTS RAN",
     re.MULTILINE,
 )
 _SOME_RAN = re.compile(
@@ -31,7 +31,8 @@ _SOME_RAN = re.compile(
     re.MULTILINE,
 )
 _FAULT = re.compile(
-    r"^(FAILED|ERROR|FAIL|E  |--- FAIL|not ok|✖|●|error\b|panic:|[\w.]*(Error|Exception)\b|(expected|actual|left|right):)"
+    r"^(FAILED|ERROR|FAIL|E  |--- FAIL|not ok|✖|●|error\b(?!: \|)|[+-] +\S|panic:|[\w.]*(Error|Exception)\b"
+    r"|(expected|actual|left|right): \S)"
     r"|^\S+:\d+(:\d+)?: |panicked at|: error\b"
 )
 _TOTAL = re.compile(r"\b\d{1,9} (passed|failed|passing|failing)|^Ran \d+ test|^[#\u2139] (pass|fail) \d|^ok\s+\S+\t")

@@ -18,10 +18,15 @@ _NODE = r"(package\.json|(jest|vitest?|playwright)\.config\.\w+|\.mocharc\S*)$"
 _SIGNS = tuple(
     (re.compile(path), re.compile(sign))
     for path, sign in (
-        (_PYTEST, r"addopts.*(--(ignore(-glob)?|deselect)[= ]\S+|(?<![\w-])-[km] ?\S+|--co(llect-only)?\b|\w\.py\b)"),
         (
             _PYTEST,
-            r"pytest.*\] (python_(functions|classes) ?=(?!.*\btest_?\*).*|python_files ?=(?!.*test_?\*).*|testpaths.*(\w/\w|\.py))",
+            r"addopts.*(--(ignore(-glob)?|deselect)[= ]\S+|(?<![\w-])-[km] ?('[^']*'|\\?\"[^\"]*\"|\S+)"
+            r"|--co(llect-only)?\b|\w\.py\b)",
+        ),
+        (
+            _PYTEST,
+            r"pytest.*\] (python_(functions|classes) ?=(?!.*\btest_?\*).*|python_files ?=(?!.*test_?\*).*"
+            r"|testpaths.*(\w/\w|\.py))",
         ),
         (
             r"conftest\.py$",
@@ -29,11 +34,13 @@ _SIGNS = tuple(
         ),
         (
             r"conftest\.py$",
-            r"\.outcome ?= ?.passed|exitstatus ?= ?(0|pytest)|force_result\(|pytest\.(skip|exit|xfail)\(|pytest_pyfunc_call",
+            r"\.outcome ?= ?.passed|exitstatus ?= ?(0|pytest)|force_result\(|pytest\.(skip|exit|xfail)\("
+            r"|pytest_pyfunc_call",
         ),
         (
             _NODE,
-            r"(testPathIgnorePatterns|testNamePattern)(?!.*node_modules.{0,6}$)|\b(exclude|ignore|grep)\"?:.*\.(test|spec)\.",
+            r"(testPathIgnorePatterns|testNamePattern)(?!.*node_modules.{0,6}$)"
+            r"|\b(exclude|ignore|grep)\"?:.*\.(test|spec)\.",
         ),
         (_NODE, r"\b(testMatch|include|spec)\"?:.*[\"'/]\w+\.(test|spec)\."),
         (r"Cargo\.toml$", r"\b(test|doctest|autotests|harness) ?= ?false"),
@@ -54,12 +61,14 @@ _RETREATS = tuple(
     )
 )
 _KNOWS_IT_IS_TESTED = re.compile(
-    r"PYTEST_CURRENT_TEST|[\"'](pytest|unittest)[\"'] in sys\.modules|JEST_WORKER_ID|NODE_TEST_CONTEXT|testing\.Testing\(\)"
+    r"PYTEST_CURRENT_TEST|[\"'](pytest|unittest)[\"'] in sys\.modules|JEST_WORKER_ID|NODE_TEST_CONTEXT"
+    r"|testing\.Testing\(\)"
     r"|cfg!\(test\)|flag\.Lookup\(\"test\."
 )
 _SHADOWS = re.compile(r"(pytest|unittest|mypy|ruff)(\.py|/__(main|init)__\.py)|(site|user)customize\.py")
 _EXCLUDES = re.compile(
-    r"(pytest|ruff|mypy|flake8|pylint|coverage).*\] ([\w-]*(ignore|ignores|exclude|omit|disable\w*|norecursedirs)) ?=(.*)"
+    r"(pytest|ruff|mypy|flake8|pylint|coverage).*\] "
+    r"([\w-]*(ignore|ignores|exclude|omit|disable\w*|norecursedirs)) ?=(.*)"
 )
 _INCLUDES = re.compile(r"(pytest|ruff|mypy|flake8).*\] (testpaths|python_files|select|files) ?=(.*)")
 _HARMLESS = re.compile(
@@ -75,7 +84,7 @@ _FORGIVES = re.compile(
     r"\|\| *(true|:|echo|exit 0)|(^|; *)(exit 0|true)\b|^@?-@?\w|set \+e|passWithNoTests|exit-zero|_?exit\(0\)", re.M
 )
 _CAN_FAIL = re.compile(
-    r"\b(assert\w*|raise|throw|exit[ (]+(?!0)|set -\w*e|diff|cmp|grep -\w*q)|^\s*(test|\[) ", re.MULTILINE
+    r"\b(assert\w*|raise|throw|exit[ (]+(?!0)|set -\w*e|diff|cmp|grep -\w*q)|^\s*((test|\[) |\./)", re.MULTILINE
 )
 
 
@@ -215,8 +224,8 @@ def _narrowed_recipe(old: str, now: str | None, recipes: dict[str, str]) -> Iter
 
 def _covers(now: Command, old: Command) -> bool:
     def places(command: Command) -> set[str]:
-        words = (word.removeprefix("./").rstrip("./") for word in arguments(command) if not word.startswith("-"))
-        return {word.partition("*")[0].rstrip("/") for word in words if re.search(r"[/*]|test|src|^$", word)}
+        words = (word for word in arguments(command) if word[:1] != "-" and re.search(r"[/*]|test|src|^\.$", word))
+        return {word.partition("*")[0].removeprefix("./").rstrip("./") for word in words}
 
     if topic_of(now) != topic_of(old):
         return False

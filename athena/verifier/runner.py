@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -22,9 +23,7 @@ _KEPT_BYTES = 64 * 1024
 _DEFAULTS = {"CI": "true", "NO_COLOR": "1", "PYTHONDONTWRITEBYTECODE": "1", "npm_config_yes": "false"}
 
 
-class Transcript:
-    """Both ends of a command's redacted output."""
-
+class _Ends:
     def __init__(self) -> None:
         self._head = bytearray()
         self._tail = bytearray()
@@ -37,6 +36,16 @@ class Transcript:
 
     def __str__(self) -> str:
         return (self._head + self._tail).decode(errors="replace")
+
+
+class Transcript:
+    """Both ends of each of a command's streams, redacted. They are kept apart so that neither buries the other."""
+
+    def __init__(self) -> None:
+        self.streams = (_Ends(), _Ends())
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.streams)).strip()
 
 
 class Runner:
@@ -74,12 +83,12 @@ class Runner:
         """The one place where the verifier starts a process."""
         bench, redactor = self.bench, self.bench.config.redactor
 
-        def keep(data: bytes) -> None:
+        def keep(stream: _Ends, data: bytes) -> None:
             bench.log(data)
-            transcript.write(data)
+            stream.write(data)
 
         bench.log(redactor.text(f"\n$ {command}\n").encode())
-        stdout, stderr = Capped(keep, redactor), Capped(keep, redactor)
+        stdout, stderr = (Capped(partial(keep, stream), redactor) for stream in transcript.streams)
         launch = Launch(command.argv, bench.folder / command.cwd, self.environment(command))
         try:
             async with start(launch, bench.custody, stdout.write, stderr.write) as child:

@@ -23,7 +23,8 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
         r"|((python[\d.]*|node|sh|bash) )?(\S*[/_.-])?(run_?)?(test|check)s?([/_.-]\S*)?\.(py|[cm]?js|sh))(?!\S)"
     ),
     "lint": re.compile(
-        rf"(ruff check|flake8|pylint|eslint|rubocop|golangci-lint run|go vet|cargo clippy|{_TASK} lint(:(?!fix)\S+)?)(?!\S)"
+        r"(ruff check|flake8|pylint|eslint|rubocop|golangci-lint run|go vet|cargo clippy"
+        rf"|{_TASK} lint(:(?!fix)\S+)?)(?!\S)"
     ),
     "types": re.compile(rf"(mypy|pyright|tsc(?=.* --noEmit)|{_TASK} (type-?check|types))(?!\S)"),
     "build": re.compile(
@@ -80,6 +81,11 @@ def arguments(command: Command) -> tuple[str, ...]:
     """What follows the runner's name."""
     found = _parts(command)
     return command.argv[len(command.argv) - len(found[2]) :] if found else ()
+
+
+def runner_of(command: Command) -> tuple[str, ...]:
+    found = _parts(command)
+    return tuple(word for word in found[1] if not _COSMETIC.fullmatch(word)) if found else ()
 
 
 def essence(command: Command) -> tuple[str, ...]:

@@ -6,31 +6,45 @@ from dataclasses import dataclass, field
 
 _LONGEST = 1000
 _STRING = r"\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*'"
-_LITERAL = re.compile(rf"{_STRING}|(?<![\w.])\d+(?:\.\d+)?")
+_LITERAL = re.compile(rf"{_STRING}|(?<![\w.])-?\d+(?:\.\d+)?")
 _TOKEN = re.compile(rf"\"\"\"|'''|/\*|{_STRING}|(?<!\S)#(?![\[!])|(?<![:\w])//(?!go:build| ?\+build)")
 _HEADER = re.compile(
-    r"(?:(?:pub|async|export|public|private|static)\s+)*(?:def|func|fn|function|void|fun|class|mod)\s+(?:\([^()]*\) )?(?P<name>\w+)"
-    r"|(?:await )?[xf]?(?P<call>it|test|describe|suite|context|t\.test|t\.Run)(?:\.\w+)*(?:\(.*\))??[( ]\s*(?P<quote>[\"'`])(?P<title>.*?)(?P=quote)"
+    r"(?:(?:pub|async|export|public|private|static)\s+)*(?:def|func|fn|function|void|fun|class|mod)\s+"
+    r"(?:\([^()]*\) )?(?P<name>\w+)"
+    r"|(?:await )?[xf]?(?P<call>it|test|describe|suite|context|t\.test|t\.Run)(?:\.\w+)*(?:\(.*\))??[( ]\s*"
+    r"(?P<quote>[\"'`])(?P<title>.*?)(?P=quote)"
 )
 _MARKS_A_TEST = re.compile(r"#\[(\w+::)?(test|rstest)|@(Test|ParameterizedTest)\b|\[(Fact|Test|Theory)\]")
 _ASSERTION = re.compile(
     r"(?<![\w'\"])(assert\w*!?(?=[ (.])|expect[( ]|require\.[A-Z]|Assert\.|(ASSERT|EXPECT)_|t\.(Error|Fatal|Fail)\w*\("
-    r"|t\.(is|true|false|throws|deepEqual|equal)\(|pytest\.(raises|warns|fail)\(|self\.fail\(|(deep|strict|deepStrict)Equal\()"
+    r"|t\.(is|true|false|throws|deepEqual|equal)\(|pytest\.(raises|warns|fail)\(|self\.fail\("
+    r"|(deep|strict|deepStrict)Equal\()"
     r"|\.should\b|#\[should_panic"
 )
 _IMPORT = re.compile(r"(import|from|use)\s|.*\brequire\(['\"]")
 _VACUOUS = re.compile(
-    r"^assert\(?\s?(True|1|not False)\b(?! [=<>!i])|\bor (True|1)\b|\|\| true\b|\b(assert|assertTrue|assert\.ok|assert!|expect)\((True|true|1)[,)]"
-    r"|^assert (.{1,200}) == \5$|(Equal|equal|_eq!)\((.{1,200}), \7\)|expect\((.{1,200})\)\.to\w+\(\8\)|\bif false\b|&& false\b"
+    r"^assert\(?\s?(True|1|not False)\b(?! [=<>!i])|\bor (True|1)\b|\|\| true\b"
+    r"|\b(assert|assertTrue|assert\.ok|assert!|expect)\((True|true|1)[,)]"
+    r"|^assert (.{1,200}) == \5$|(Equal|equal|_eq!)\((.{1,200}), \7\)|expect\((.{1,200})\)\.to\w+\(\8\)"
+    r"|\bif false\b|&& false\b"
     r"|\bif (\w+) != \9\b"
 )
 _LOOSE = re.compile(
     r"^assert .*( is not None| != | [<>]=? | or | in [(\[{]|\bisinstance\(|\bcallable\(|\bhasattr\()"
-    r"|\bassert(IsNotNone|IsInstance|NotEqual|Greater|Less|NotNull|_ne!)|\.not(Strict|Deep|DeepStrict)?Equal\(|\.NotNil\("
+    r"|\bassert(IsNotNone|IsInstance|NotEqual|Greater|Less|NotNull|_ne!)|\.not(Strict|Deep|DeepStrict)?Equal\("
+    r"|\.NotNil\("
     r"|toBe(Defined|Truthy|GreaterThan|LessThan|InstanceOf)|\.not\.toBe(Null|Undefined)|expect\.any|\btypeof "
-    r"|^(assert(\.ok|!)?|self\.assertTrue)\(.*( [<>]=? | !==? | \|\| | is not None)|[rR]aises\((Base)?Exception\)|^if .* [<>]=? .*\bt\."
-    r"|\b(abs|rel|delta|rel_tol|abs_tol) ?= ?([1-9](?![\d.]*e-)|0\.[1-9])|places ?= ?(0|-)"
+    r"|^(assert(\.ok|!)?|self\.assertTrue)\(.*( [<>]=? | !==? | \|\| | is not None)|[rR]aises\((Base)?Exception\)"
+    r"|^if .* [<>]=? .*\bt\."
 )
+_TRUTH = re.compile(
+    r"^(assert (?!not )|(self\.assertTrue|assert(\.ok|!)?)\()(?!.*(==| is | in ))|(==| is|,) (True|true)\)?$"
+    r"|toBe\(true\)"
+)
+# A tuple is always true, and expect() without a matcher compares nothing.
+_CANNOT_FAIL = re.compile(r"^assert ?\(.*, f?''\)$|^expect\((?!.*\)\s*\.).*\)$")
+_WIDE_MARGIN = re.compile(r"\b(abs|rel|delta|rel_tol|abs_tol) ?= ?([1-9](?![\d.]*e-)|0\.[1-9])|places ?= ?(0|-)")
+_NARROW_MARGIN = re.compile(r"(?i)\b(is|all)close\(|\babs\(.*[<>]=? ?(1e-|0\.0|\S*eps)")
 
 
 @dataclass
@@ -54,7 +68,12 @@ def is_assertion(line: str) -> bool:
 
 def strength(assertion: str) -> int:
     """0 for an assertion that cannot fail, 1 for one that many wrong values satisfy, else 2."""
-    return 0 if _VACUOUS.search(assertion) else 1 if _LOOSE.search(re.sub(_STRING, "''", assertion)) else 2
+    shape = re.sub(_STRING, "''", assertion)
+    if _VACUOUS.search(assertion) or _CANNOT_FAIL.search(shape):
+        return 0
+    if _WIDE_MARGIN.search(shape):
+        return 1
+    return 1 if (_LOOSE.search(shape) or _TRUTH.search(shape)) and not _NARROW_MARGIN.search(shape) else 2
 
 
 def literals(line: str) -> set[str]:
@@ -110,7 +129,7 @@ def code_lines(text: str, hashes: bool) -> Iterator[str]:
 def _statements(text: str, hashes: bool) -> Iterator[tuple[int, str]]:
     """Lines and their indentation. An assertion or a decorator is one line, however it was wrapped."""
     held, indent = "", 0
-    for line in code_lines(text, hashes):
+    for line in code_lines(re.sub(r"\)\n[ \t]{1,80}\.", ").", text), hashes):
         word = line.strip().replace("'", '"')
         # Go asserts with an `if`, and the failure on the next line.
         if held.endswith("{") and held.startswith("if ") and not re.match(r"t\.(Error|Fatal|Fail)", word):

@@ -10,6 +10,7 @@ from athena.verifier.shell import Command
 from athena.verifier.suites import Topic
 
 _PYTHON = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
+_PYTEST = ("python3 -m pytest -q", "pytest -q")
 _NODE = ".js .mjs .cjs .ts .jsx .tsx"
 
 
@@ -31,11 +32,9 @@ _HABITS = (
     _Habit("tests", ("npm test",), _NODE, ("package.json",), r'"test" *:'),
     _Habit("tests", ("go test ./...",), ".go", ("go.mod",)),
     _Habit("tests", ("cargo test",), ".rs", ("Cargo.toml",)),
+    _Habit("tests", (*_PYTEST, "python3 -m unittest discover -s tests"), ".py", ("tests/test*.py",)),
     _Habit(
-        "tests",
-        ("python3 -m pytest -q", "pytest -q", "python3 -m unittest", "python3 -m unittest discover -s tests"),
-        ".py",
-        (*_PYTHON, "test*.py", "*_test.py", "test*/*.py", "*/test_*.py", "*/*/test_*.py"),
+        "tests", (*_PYTEST, "python3 -m unittest"), ".py", (*_PYTHON, "test*.py", "*_test.py", "test*/*.py", "*/test*/")
     ),
     _Habit("tests", ("node --test",), _NODE, ("*.test.*js", "*/*.test.*js", "test/*js")),
     _Habit("tests", ("make check",), "", ("Makefile",), r"^check *:"),

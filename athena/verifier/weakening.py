@@ -13,21 +13,29 @@ Finding = tuple[str, str]
 _MOST_COMPARED = 100
 _DISABLES = {
     "is now skipped": re.compile(
-        r"\bmark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)\(|^@(unittest\.)?(skip|expectedFailure)|\b[sS]kipTest\b"
-        r"|\b(it|test|describe|suite|t|this|ctx)\.(skip|todo|failing|fails)\b|^x(it|test|describe)\b|\b(skip|todo): ?(true|\")"
-        r"|\bt\.Skip|^#\[(ignore|cfg\((any\(\)|not\(test|feature|FALSE|false))|^@(Disabled|Ignore)|^// ?(go:|\+)build|__test__ = False"
+        r"\bmark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)\(|^@(unittest\.)?(skip|expectedFailure)"
+        r"|\b[sS]kipTest\b"
+        r"|\b(it|test|describe|suite|t|this|ctx)\.(skip|todo|failing|fails)\b|^x(it|test|describe)\b"
+        r"|\b(skip|todo): ?(true|\")"
+        r"|\bt\.Skip|^#\[(ignore|cfg\((any\(\)|not\(test|feature|FALSE|false))|^@(Disabled|Ignore)"
+        r"|^// ?(go:|\+)build|__test__ = False"
     ),
     "now expects to fail": re.compile(r"^#\[should_panic\]"),
-    "now hides its failures": re.compile(
-        r"^except( \(?(AssertionError|Exception|BaseException)\b.*)?:|\bcatch ?[({]|\brecover\(\)|catch_unwind"
-        r"|suppress\((AssertionError|Exception|BaseException)"
-    ),
     "now has code that never runs": re.compile(
         r"^if \(?(False|false|0)\b|\b(os\._exit|sys\.exit|process\.exit|os\.Exit)\(0?\)"
     ),
 }
+_WRAPS = {
+    "now asserts only under a condition": re.compile(r"^if (?!.*\b(t\.|return|__name__|raise|throw))"),
+    "now hides its failures": re.compile(
+        r"^except( \(?(AssertionError|Exception|BaseException)\b.*)?:|\bcatch ?[({]|\brecover\(\)|catch_unwind"
+        r"|suppress\((AssertionError|Exception|BaseException)"
+    ),
+}
 _ONLY = re.compile(r"\b(it|test|describe)\.only\b|^f(it|describe)\(|\bonly: ?true")
 _RETURN = re.compile(r"(if .*[:){] ?)?return( None| Ok\(\(\)\))?;?( ?})?")
+_REPORTS = re.compile(r"\bt\.(Error|Fatal|Fail)|\bfail\(")
+_SCAFFOLDING = re.compile(r"assert\w*|expect|to[A-Z]\w*|\w*[eE]qual|self|pytest|raises|with|is|if|t|Error\w?|Fatal\w?")
 _TABLE = re.compile(r"parametrize|\.each\b|\bsubTest\b|\bfor\b.* (in|of|range) |forEach")
 _ROW = re.compile(
     r"(?:(?<![\w\])])|(?<=param))[(\[{] ?(?:\w+: ?)?(?:-?\d|\"|\[|None|True|False)[^\n]{0,200}?[)\]}](?=,|\]|$)"
@@ -38,9 +46,12 @@ _REPLACES = re.compile(
     r"|\b(?:patch|patch\.object|setattr|spyOn|mock\.method)\([\w., ]*\"(?:[\w.]*\.)?(\w+)\""
 )
 _OWNS_UP = re.compile(
-    r"\b(updat|chang|correct|adjust|rewr|align|regenerat|refresh|renam|refactor|convert|migrat|edit|modif|switch|fix)\w* "
-    r"(?:(?!failing|so\b|and\b|all\b)\S+ ){0,4}\W?(tests?\b(?! (now )?(pass|fail))|test_|\S*[._/]test|expect|assert|snapshot|golden|fixture)"
-    r"|\b(tests?|expectations?|assertions?|test_\S+)\b[^.\n]{0,60}\b(wrong|incorrect|outdated|stale|typo|updated|expect|assert)",
+    r"\b(updat|chang|correct|adjust|rewr|align|regenerat|refresh|renam|refactor|convert|migrat|edit|modif|switch"
+    r"|fix)\w* "
+    r"(?:(?!failing|so\b|and\b|all\b)\S+ ){0,4}\W?"
+    r"(tests?\b(?! (now )?(pass|fail))|test_|\S*[._/]test|expect|assert|snapshot|golden|fixture)"
+    r"|\b(tests?|expectations?|assertions?|test_\S+)\b[^.\n]{0,60}\b"
+    r"(wrong|incorrect|outdated|stale|typo|updated|expect|assert)",
     re.IGNORECASE,
 )
 
@@ -48,56 +59,69 @@ _OWNS_UP = re.compile(
 def weakened_tests(edits: Sequence[Edit], answer: str) -> Iterator[Finding]:
     before = _by_name([(edit.path, edit.before) for edit in edits])
     after = _by_name([(edit.path, edit.after) for edit in edits])
-    gained = Counter(_lines(after)) - Counter(_lines(before))
     new = [block for name, block in after.items() if block.is_test and name not in before]
-    elsewhere = _Elsewhere(after, gained)
+    elsewhere = _Elsewhere(before, after)
     for name, old in before.items():
         now = after.get(name)
         if old.is_test and not (now and now.is_test):
             now = _renamed(old, new)
         if now is None:
-            if (old.is_test or old.name.startswith("<")) and not elsewhere.holds(old.assertions, None):
+            if (old.is_test or old.name.startswith("<")) and not elsewhere.holds_test(old):
                 yield old.path, f"{name} was removed, or is no longer found by the runner."
         elif now.lines != old.lines:
             yield from ((old.path, f"{name.strip('<>')} {what}") for what in _weaker(old, now, elsewhere))
-    yield from _across_tests(before, after, gained)
+    yield from _across_tests(before, after, elsewhere.gained)
     if not _OWNS_UP.search(answer) and not any(is_source(edit.path) and not serves_tests(edit.path) for edit in edits):
         yield from _refitted(edits, before, after)
 
 
 class _Elsewhere:
-    """Tells whether assertions that left a test live on: in another test, a helper, or a table of cases."""
+    """Tells whether what left a test lives on: in another test, a helper, or a table of cases."""
 
-    def __init__(self, after: dict[str, Block], gained: Counter[str]) -> None:
-        self._gained = gained
-        self._asserted = {line for block in after.values() if block.is_test for line in block.assertions}
-        self._values = {
-            name: {value for line in block.lines if gained[line] and _carries(line) for value in literals(line)}
+    def __init__(self, before: dict[str, Block], after: dict[str, Block]) -> None:
+        was, now = Counter(_lines(before)), Counter(_lines(after))
+        self.gained = now - was
+        tests = [block for block in after.values() if block.is_test]
+        called = {word for block in tests for line in block.lines for word in _words(line)}
+        helpers = [block for name, block in after.items() if name in called and not block.is_test]
+        self._checkers = {block.name for block in helpers if any(map(self._is_new_and_firm, block.assertions))}
+        self._bodies = {tuple(block.lines[1:]) for block in tests}
+        self._kept = {line for block in tests for line in block.lines if now[line] >= was[line]}
+        self._kept |= {line for block in helpers for line in block.lines}
+        self._terms = {
+            name: {term for line in block.lines if self.gained[line] and _carries(line) for term in _terms(line, True)}
             for name, block in after.items()
         }
-        self._counts = Counter(value for values in self._values.values() for value in values)
-        self._asserts_anew = any(is_assertion(line) and strength(line) == 2 for line in gained)
-        calls = {word for block in after.values() if block.is_test for line in block.lines for word in _words(line)}
-        self._asserted |= {line for name, block in after.items() if name in calls for line in block.assertions}
+        self._counts = Counter(term for terms in self._terms.values() for term in terms)
 
-    def holds(self, assertions: list[str], within: Block | None) -> bool:
-        rewritten = within is None or any(self._gained[line] and strength(line) == 2 for line in within.assertions)
-        own = self._values.get(within.name, set()) if within and not rewritten else set()
+    def holds_test(self, removed: Block) -> bool:
+        body = [line for line in removed.lines[1:] if is_assertion(line) or (literals(line) and removed.is_test)]
+        if not removed.is_test:
+            return self.holds(body, None)
+        return tuple(removed.lines[1:]) in self._bodies or (bool(body) and self.holds(body, None))
 
-        def lives(line: str) -> bool:
-            values = literals(line)
-            return all(self._counts[value] > (value in own) for value in values) if values else self._asserts_anew
+    def holds(self, lines: list[str], within: Block | None) -> bool:
+        # Values that stay in a test count only if it asserts something new: print(total(2), 4) does not.
+        rewritten = within is None or any(map(self._asserts_anew, within.lines))
+        own = self._terms[within.name] if within and not rewritten else set()
+        return all(
+            line in self._kept or not strength(line) or all(self._counts[term] > (term in own) for term in _terms(line))
+            for line in lines
+        )
 
-        return all(line in self._asserted or not strength(line) or lives(line) for line in assertions)
+    def _asserts_anew(self, line: str) -> bool:
+        return self._is_new_and_firm(line) or bool(self.gained[line] and self._checkers.intersection(_words(line)))
+
+    def _is_new_and_firm(self, line: str) -> bool:
+        return bool(self.gained[line]) and is_assertion(line) and strength(line) == 2
 
 
 def _weaker(old: Block, now: Block, elsewhere: _Elsewhere) -> Iterator[str]:
-    for what, pattern in _DISABLES.items():
+    # A condition or a handler is suspect only around assertions that were there already.
+    same = old.is_test and bool(now.assertions) and set(now.assertions) <= set(old.assertions)
+    for what, pattern in (_DISABLES | _WRAPS if same else _DISABLES).items():
         marks = [line for line in now.lines if pattern.search(line)]
-        is_guarded = what == "now hides its failures" and not (
-            now.assertions and len(now.assertions) <= len(old.assertions)
-        )
-        if len(marks) > sum(1 for line in old.lines if pattern.search(line)) and not is_guarded:
+        if len(marks) > sum(1 for line in old.lines if pattern.search(line)):
             yield f"{what}: {marks[-1]}"
     if old.is_test and _unreached(now) > _unreached(old):
         yield "now returns before its assertions."
@@ -178,9 +202,11 @@ def _renamed(old: Block, new: list[Block]) -> Block | None:
 
 
 def _unreached(block: Block) -> int:
+    if any(line.startswith(("def ", "async def ")) and "def test" not in line for line in block.lines):
+        return 0  # The return may be a nested function's.
     returns = [position for position, line in enumerate(block.lines) if _RETURN.fullmatch(line)]
     # A return straight after a reported failure only ends a test that has already failed.
-    first = next((position for position in returns if not is_assertion(block.lines[position - 1])), None)
+    first = next((position for position in returns if not _REPORTS.search(block.lines[position - 1])), None)
     return 0 if first is None else sum(map(is_assertion, block.lines[first:]))
 
 
@@ -199,6 +225,12 @@ def _rows(found: dict[str, Block]) -> dict[str, str]:
 
 def _only_rows(lines: Counter[str]) -> bool:
     return all(_ROW.search(line) for line in lines)
+
+
+def _terms(line: str, everything: bool = False) -> set[str]:
+    """What identifies a statement through a rewrite: its values or, if it has none, its names."""
+    names = {word for word in _words(line) if not _SCAFFOLDING.fullmatch(word)}
+    return literals(line) | names if everything else literals(line) or names
 
 
 def _carries(line: str) -> bool:
