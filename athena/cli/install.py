@@ -10,6 +10,7 @@ import tempfile
 import time
 import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -98,9 +99,13 @@ def _in_toml(text: str, entry: Entry) -> str:
     if not _register(expected, "mcp_servers", entry):
         return text
     _register(document := tomlkit.parse(text), "mcp_servers", entry)
-    if tomllib.loads(edited := tomlkit.dumps(document)) != expected:
-        raise ValueError("its layout would not survive the edit")
-    return edited
+    appended = f"{text}\n{tomlkit.dumps({'mcp_servers': {'athena': entry}})}"
+    # Appending disturbs least, but cannot change an entry or an inline table. tomlkit misplaces some dotted keys.
+    for edited in (appended, tomlkit.dumps(document)):
+        with suppress(tomllib.TOMLDecodeError):
+            if tomllib.loads(edited) == expected:
+                return edited
+    raise ValueError("its layout would not survive the edit")
 
 
 def _register(settings: Any, key: str, entry: Entry) -> bool:
@@ -113,11 +118,15 @@ def _register(settings: Any, key: str, entry: Entry) -> bool:
             settings[key] = {"athena": entry}
         return True
     server = _table(servers["athena"], f"{key}.athena")
-    if os.path.basename(str(server.get("command"))) != _PROGRAM:
-        raise ValueError(f'its server "athena" is not started as {_PROGRAM}, so remove that first')
+    if "command" not in server:
+        raise ValueError('its server "athena" is not a local command, so remove that first')
     env = _table(server.get("env", {}), f"{key}.athena.env")
     missing = {name: value for name, value in entry.get("env", {}).items() if env.get(name) != value}
     moved = bool(server["command"] != entry["command"])
+    if os.path.basename(str(server["command"])) != _PROGRAM and isinstance(args := server.get("args"), list):
+        # Those of a launcher such as uvx go. Athena's own come after its name.
+        last = max((place for place, arg in enumerate(args) if _PROGRAM in str(arg)), default=len(args))
+        server["args"] = args[last + 1 :]
     server["command"] = entry["command"]
     if "env" in server:
         env.update(missing)

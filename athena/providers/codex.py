@@ -113,10 +113,10 @@ def _describe(item: Event) -> tuple[str, str]:
     if item["type"] != "command_execution":
         return item["type"], item.get("tool") or item.get("query", "")
     with suppress(ValueError):
-        _, flag, script = shlex.split(item["command"])  # /bin/bash -lc 'script'
+        _, flag, script = shlex.split(str(item["command"]))  # /bin/bash -lc 'script'
         if flag in ("-lc", "-c"):
             return "shell", script
-    return "shell", item["command"]
+    return "shell", str(item["command"])
 
 
 def config_file(env: Mapping[str, str]) -> Path:
