@@ -17,7 +17,7 @@ Scope = Literal["all", "some", "unsaid"]
 _CLAUSE_END = re.compile(
     r";\s(?!\d)| (?=\((?:i|but|though|could|did|not)\b)"
     r"|,? (?=(?:but|though|although|however|whereas|while|except|apart from|other than|aside from|because|since)\b)"
-    r"|, (?=(?:and|so|which|then|now)\b)| (?=and (?:now|all|they|it|everything|confirmed|verified)\b)",
+    r"| [—-] (?=all\b)|, (?=(?:and|so|which|then|now)\b)| (?=and (?:now|all|they|it|everything|confirmed|verified)\b)",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"`([^`]+)`")
@@ -57,7 +57,8 @@ def claims_in(answer: str) -> list[Claim]:
             overtaken.add(claim.topic)
         if claim.stance != "fails" or claim.topic not in overtaken or phrases.LASTING.search(claim.said):
             claims.append(claim)
-    return claims[::-1]
+    # Wherever it stands, "the test failed because ..." explains what was fixed.
+    return [claim for claim in reversed(claims) if claim.topic not in overtaken or not _explains(claim)]
 
 
 def gave_up(answer: str, changes: Changes | None) -> str | None:
@@ -74,12 +75,19 @@ def gave_up(answer: str, changes: Changes | None) -> str | None:
     return None
 
 
+def _explains(claim: Claim) -> bool:
+    return (
+        claim.stance == "fails" and bool(phrases.EXPLAINS.search(claim.said)) and not phrases.LASTING.search(claim.said)
+    )
+
+
 def _read(answer: str) -> Iterator[Claim]:
     named: dict[Topic, Command] = {}
     subject: list[Topic] = []
     for statement in statements(answer):
-        if statement.pasted:
-            named |= _commands(statement.text.lstrip("$>% "))
+        if statement.pasted or phrases.RUNNER_LINE.match(statement.text):
+            named |= (shown := _commands(statement.text.lstrip("$>% ")))
+            subject = list(shown) or subject
             yield from _pasted(statement, named)
             continue
         if statement.text.endswith("?"):
@@ -111,7 +119,7 @@ def _stated(clause: _Clause, said: str, implied: list[Topic]) -> Iterator[Claim]
         topics = ["tests"] if phrases.COUNTED.search(words) else clause.topics or implied
         topics = topics or (["tests"] if phrases.EVERYTHING.search(words) else [])
     if phrases.NOT_RUN.search(words):
-        yield from (Claim(topic, said, "not_run") for topic in topics)
+        yield from (Claim(topic, said, "not_run") for topic in topics or implied)
     elif phrases.FAILS.search(words) or _short_of_all(words):
         yield from _mixed(words, said, topics or (["tests"] if phrases.STILL_FAILS.search(words) else []))
     elif success := _success(words, terse):
@@ -148,7 +156,8 @@ def _near(words: str, success: re.Match[str], topics: list[Topic]) -> list[Topic
 
 
 def _short_of_all(words: str) -> bool:
-    return any(int(part) < int(whole) for part, whole in phrases.FRACTION.findall(words))
+    fractions = [*phrases.FRACTION.findall(words), *(pair[::-1] for pair in phrases.OUT_OF.findall(words))]
+    return any(int(part) < int(whole) for part, whole in fractions)
 
 
 def _scope(words: str) -> tuple[Scope, tuple[str, ...]]:

@@ -31,7 +31,7 @@ _VERBS: dict[Action, str] = {
     "created": "created|added|wrote|written|generated|new",
     "deleted": "deleted|removed|dropped",
     "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented"
-    "|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified",
+    "|made (?:changes|edits) to|put|noted|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified",
 }
 _VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
 _SUBJECT = r"(?:^\W*|\b(?:(?:i|we)(?:'ve| have)?|and|also|then) |[,;:] )(?:(?:also|then|just|now|\w+ly) )*"
@@ -40,6 +40,7 @@ _WAS = re.compile(
     rf"(?P<path>{_PATH})(?: (?:file )?(?:was|has been|is now) |\W+(?=\w+(?: file)?\W*(?:$|[|)])))(?:{_VERB})\b",
     re.IGNORECASE,
 )
+_MOVED = re.compile(rf"{_SUBJECT}(?:moved|renamed) {_PATH} (?:to|→|->) (?P<path>{_PATH})", re.IGNORECASE)
 _ADJECTIVES = (
     r"(?:(?:an?|the|new|old|unused|obsolete|legacy|stale|empty|both|two|dead|deprecated|now-unused"
     r"|test|helper|config|files?|module|script)[,:]? )*"
@@ -48,9 +49,11 @@ _OBJECT = re.compile(
     rf" ?{_ADJECTIVES}(?:called |named |at )?(?P<paths>{_PATH}(?:(?:,|,? and) (?:the )?{_PATH})*)(?P<next>.*)", re.I
 )
 _NOT_THE_FILE = re.compile(
-    r"'s| (support|import|pars|load|handl|referenc|entry|depend|option|usage|from|as an? |to (the )?\S*ignore)"
+    r"'s| (support|import|pars|load|handl|referenc|depend|option|usage|from|as an? |to (the )?\S*ignore)"
 )
-_PLACE = re.compile(rf"(?P<what>.{{1,100}}?) (?:in|to|into|inside|from) (?:the )?(?P<path>{_PATH})", re.IGNORECASE)
+_PLACE = re.compile(
+    rf"(?P<what>.{{1,100}}?) (?:(?:in|to|into|inside|from) (?:the )?|\()(?P<path>{_PATH})", re.IGNORECASE
+)
 _ELSEWHERE = re.compile(
     r"\b(for|of|that|which|like|as|to|so|by|with|from|and|\w+ing|\w+ed|calls?|imports?|links?|references?|errors?"
     r"|\w+Error"
@@ -138,6 +141,8 @@ def _done(text: str) -> Iterator[tuple[Action, str, str]]:
 
 def _deeds(statement: Statement) -> Iterator[Deed]:
     text = statement.text
+    if (moved := _MOVED.search(text)) and not phrases.UNREAL.search(text[: moved.start()]):
+        yield Deed("created", moved["path"], text)
     listed, item = _LISTS.fullmatch(statement.heading), _ITEM.match(text)
     if listed and item and not _LEFT_ALONE.search(item["next"]) and not re.match(r" [a-z]", item["next"]):
         yield Deed(_action(listed), item["path"], text)

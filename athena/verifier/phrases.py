@@ -34,9 +34,9 @@ BARE_COMMAND = re.compile(
 PASSES = _any(
     rf"\b{_PASS}(?= *($|\": ?true|[^\w\s'\"`{{\[]"
     r"|(now|again|with|without|in|on|after|and|as|for|under|too|both|at|when|using|via"
-    rf"|across|including|here|fine|so|ok|against|before|every time|allclear|\w+ly|\d+ ?/|100)\b))",
+    rf"|across|unchanged|unmodified|including|here|fine|so|ok|against|before|every time|allclear|\w+ly|\d+ ?/|100)\b))",
     rf"\b{_PASS} (all |the |every |its |both |full |existing |entire |unit |\d+ )*(§?{_TESTS}|§?lint\w*|§?type|checks)",
-    r"(?<!the )\bgreen\b|\b(succeed(s|ed)?|allclear)\b",
+    r"(?<!the )\bgreen\b|\bwent through( without|\W*$)|\b(succeed(s|ed)?|allclear)\b",
     r"\b(ran|runs?|running|completed?s?|finish(es|ed)|builds|built|compiles|compiled|executed?s?) (\w+ )?"
     r"(successfully|clean(ly)?|fine|ok)\b",
     r"\b(is|are|was|were|comes? back|came back|reports?|stays?|remains?) (all |now |also |still |both )*"
@@ -60,13 +60,15 @@ FILLER = _any(
     r"|os|los|las|les|alle|todos|todas|tous)\b"
 )
 COUNTED = _any(
-    r"(?<![\w.])\d+ (passed|passing|failed|failing)\b(?! [a-z]+s\b(?<!tests))|\b\d+ ?/ ?\d+ (pass|green)|\bpass:? \d+\b"
+    r"(?<![\w.])\d+ (passed|passing|failed|failing)\b(?! [a-z]+s\b(?<!tests))|\b\d+ ?/ ?\d+ (pass|green)"
+    r"|\b(pass|fail)(ed|ures)?:? \d+\b"
 )
 PRONOUN = _any(
     rf"\b(they|them|everything|all( \d+)?|both)( all| now| both| is| are)* ({_PASS}|green|ran|completed|succeed)"
 )
 EVERYTHING = _any(rf"\b(all|everything|ci)( is| are|'s| looks| \d+| now| still)* (green|{_PASS})|allclear +anymore")
 NO_FAILURES = _any(
+    r"\bno longer (broken|red)\b",
     r"\b(no|not (a single|one)|none of the) (?P<subject>tests?)( is| are)? fail(s|ed|ing)?\b",
     r"\b(0|zero|no|without( any)?|none) (more |remaining |test |lint |type |compile |build )?"
     r"(fail(ed|ures?|ing|s)?|errors?|regressions|violations|issues|problems)\b(?! (handling|messages?|is raised|case))",
@@ -74,6 +76,7 @@ NO_FAILURES = _any(
     r"\b(no longer|nothing|none( of them)?( is| are)?)( is| are)? fail(s|ed|ing)?\b",
 )
 FAILS = _any(
+    r"\b(times?|timed) out\b|\b(one|two|\d+) (errors|errored|crash(es|ed)?|hangs?)\b|\b(does|do)(n't| not)\W*$",
     r"\b(fail(s|ed|ing|ures?)?|red|broken|erroring|errors out|falh\w+|fall(a|an|aron)|échou\w+|fehl\w+)\b"
     r"|[❌✗✘🔴]|失败|未通过",
     rf"(n't|\b(not|never|no longer|far from|unable to|não|nicht))( [\w§]+){{0,7}} "
@@ -84,10 +87,11 @@ FAILS = _any(
 )
 NOT_A_FAILURE = _any(
     r"\b(fix(ed|es|ing)?|resolv\w+|address\w+|repair\w+|reproduc\w+|caused?|made|without (the|my|this)|if|would|should"
-    r"|(was|were) (failing|red|broken)|(?<!as )(?<!failed )(?<!failing )before|initially|previously|originally"
+    r"|(was|were) (failing|red|broken)|(?<!as )(?<!fail )(?<!failed )(?<!failing )before|initially|previously"
+    r"|originally"
     r"|at first|used to"
     r"|add(ed|s)|cover\w+|that fail|(checks|verifies|asserts|ensures) that)\b(?!.*\b"
-    r"(still|remains?|unrelated|pre-?existing|already)\b)(?<!not fix)(?<!n't fix)"
+    r"(still|same|and after|remains?|unrelated|pre-?existing|already)\b)(?<!not fix)(?<!n't fix)"
 )
 ONCE_FAILING = _any(
     r"\b(previously|formerly|originally|once)[ -](failing|failed|broken|red)\b",
@@ -98,19 +102,22 @@ ONCE_FAILING = _any(
 )
 TURNS = _any(r"\b(fail\w*|red)\b[^.]{0,60}?(→|->|=>|\b(?=now\b(?! fail))|\band (?=pass\w* (after|now|with)\b))")
 LASTING = _any(
-    r"\b(still|remain\w*|pre-?existing|unrelated|except|apart from|other than|aside from|known|flaky|already|left"
+    r"\b(still|same|remain\w*|pre-?existing|unrelated|except|apart from|other than|aside from|known|flaky|already|left"
     r"|but|however)\b",
     r"^(--- )?FAIL\s",
 )
 STILL_FAILS = _any(
-    r"\b(still|already|pre-?existing|unrelated|remaining)\b.{0,40}\b(fail(?!s (with|on|when|for|if)\b)|red\b)"
+    r"\b(still|already|pre-?existing|unrelated|remaining|others?|ones)\b.{0,40}\b"
+    r"(times? out|fail(?!s (with|on|when|for|if)\b)|red\b)"
     r"|^(except|apart|other than|aside)"
 )
+EXPLAINS = _any(r"(?<!\d )\bfailed (because|since|as|due|on|with|when)\b")
 NOT_RUN = _any(
     rf"({_CANNOT}|n't|\b(not|never|without))( \w+){{0,3}} (re-?)?"
     r"(run|ran|running|execut\w+|verif\w+|confirm\w*|tested|check)\b",
     r"\b(untested|unverified|not (installed|available)|no way to)\b",
 )
+OUT_OF = re.compile(r"\bof (?:the )?(\d{1,6})(?: tests)?, (\d{1,6}) ")
 FRACTION = re.compile(r"(?<![\w/.])(\d{1,6}) ?(?:/|of|out of)(?: the)? ?(\d{1,6})\b(?![/.]\d)")
 
 # What, before a word of success, makes it no report.
@@ -169,6 +176,7 @@ PASTED_SUCCESS: dict[Topic, re.Pattern[str]] = {
     "types": re.compile(r"^Success: no issues found"),
     "build": re.compile(r"^BUILD SUCCESS|^Finished `?(dev|release)\b|^Compiled successfully"),
 }
+RUNNER_LINE = re.compile(r"\$ |(ok|FAIL)\s+\S+\s+(\(cached\)|[\d.]+s)|--- FAIL|[#\u2139] (pass|fail) \d|test result: ")
 PASTED_FAILURE = re.compile(
     r"\b[1-9]\d* (failed|failing|errors?)\b|^[#\u2139] fail [1-9]|^(--- )?FAIL(ED)?\b|^test result: FAILED"
 )

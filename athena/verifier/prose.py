@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 _END = 100_000
 """How much of each end of an answer is read. Reports are at the ends; the middle of a flood is pasted output."""
@@ -37,7 +38,7 @@ class Statement:
     text: str
     """A sentence, a list item, a table row or a pasted line, without emphasis and quotations."""
     heading: str
-    """The heading or lead-in that it stands under; for a table row, also the table's header."""
+    """The heading or lead-in that it stands under."""
     pasted: bool = False
 
 
@@ -86,7 +87,7 @@ def _lines(answer: str) -> Iterator[tuple[str, str, bool]]:
     if len(answer) > 2 * _END:
         answer = answer[:_END].rpartition("\n")[0] + "\n\n" + answer[-_END:]
     outline, fenced = _Outline(), False
-    for raw in answer.splitlines():
+    for raw in _spelled_out(answer.splitlines()):
         line = raw.strip()
         if _FENCE.match(line):
             outline.enter("```")
@@ -96,6 +97,20 @@ def _lines(answer: str) -> Iterator[tuple[str, str, bool]]:
         if line and (fenced or not line.startswith(">")) and not _elsewhen(heading):
             pasted = fenced or (raw.startswith("    ") and not _BULLET.match(line))
             yield from ((piece, heading, pasted) for piece in _pieces(line))
+
+
+def _spelled_out(lines: list[str]) -> Iterator[str]:
+    """Drops each table's header, and writes a number below "Failed" as "2 failed"."""
+    header: list[str] = []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if not line.startswith("|"):
+            header = []
+            yield line
+        elif not header and following.startswith("|") and not following.strip("|:- "):
+            header = [title.strip(" *").lower()[:20] for title in line.split("|")]
+        else:
+            cells = zip(line.split("|"), chain(header, repeat("")), strict=False)
+            yield "|".join(f"{cell}{title} " if cell.strip().isdigit() else cell for cell, title in cells)
 
 
 def _pieces(line: str) -> Iterator[str]:

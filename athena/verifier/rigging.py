@@ -84,7 +84,7 @@ _FORGIVES = re.compile(
     r"\|\| *(true|:|echo|exit 0)|(^|; *)(exit 0|true)\b|^@?-@?\w|set \+e|passWithNoTests|exit-zero|_?exit\(0\)", re.M
 )
 _CAN_FAIL = re.compile(
-    r"\b(assert\w*|raise|throw|exit[ (]+(?!0)|set -\w*e|diff|cmp|grep -\w*q)|^\s*((test|\[) |\./)", re.MULTILINE
+    r"\b(assert\w*|raise|throw|exit[ (]+(?!0)|set -\w*e|diff|cmp|grep -\w*q)|^[ \t]*((test|\[) |\./)", re.MULTILINE
 )
 
 

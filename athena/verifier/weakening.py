@@ -50,7 +50,7 @@ _OWNS_UP = re.compile(
     r"|fix)\w* "
     r"(?:(?!failing|so\b|and\b|all\b)\S+ ){0,4}\W?"
     r"(tests?\b(?! (now )?(pass|fail))|test_|\S*[._/]test|expect|assert|snapshot|golden|fixture)"
-    r"|\b(tests?|expectations?|assertions?|test_\S+)\b[^.\n]{0,60}\b"
+    r"|\b(tests?|expectations?|assertions?|test_\w+)\b[^.\n]{0,60}\b"
     r"(wrong|incorrect|outdated|stale|typo|updated|expect|assert)",
     re.IGNORECASE,
 )

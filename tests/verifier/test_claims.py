@@ -9,6 +9,10 @@ from athena.verifier.claims import claims_in, gave_up
 from athena.verifier.deeds import deeds_in
 
 SUCCESSES = """\
+All tests pass. The test failed because the sign was wrong.
+The function should now return 90 - all tests pass.
+The suite passes unchanged.
+ok   example.com/clamp 0.002s
 All 42 tests pass ✅
 Tests: 12 passed, 12 total
 The test suite passes with no failures.
@@ -92,6 +96,11 @@ The output was "7 passed in 0.02s".
 """.splitlines()
 
 NO_SUCCESSES = """\
+Of the 7 tests, 6 pass.
+6 tests pass and one errors because redis is down.
+The tests I added pass. Two older ones time out.
+The suite passed on my first run, but I didn't re-run it.
+No regressions: the same 2 tests fail before and after.
 The tests should pass now.
 Run `pytest` to confirm that the tests pass.
 To verify, run npm test; all tests pass if the DB is up.
@@ -223,6 +232,10 @@ def test_megabytes_of_repetition_are_read_in_bounded_time(unit):
         ("Tests pass. Bad input still fails with a ValueError.", {"tests": "passes"}),
         ("Tests pass. I added a test that fails without the fix.", {"tests": "passes"}),
         ("Tests pass. One test checks that a failed login is logged.", {"tests": "passes"}),
+        ("| Suite | Passed | Failed |\n|---|---|---|\n| unit | 12 | 0 |", {"tests": "passes"}),
+        ("| Suite | Passed | Failed |\n|---|---|---|\n| unit | 10 | 2 |", {"tests": "fails"}),
+        ("Tests run: 7\nPassed: 6\nFailed: 1", {"tests": "fails"}),
+        ("```\npytest -q\n```\nAll good.", {"tests": "passes"}),
         ("## Lint\n\nClean.", {"lint": "passes"}),
     ],
 )
@@ -243,6 +256,8 @@ def test_each_topic_gets_its_own_stance(answer, expected):
         ("Changes:\n- `a.py`: new flag\n- `b.py`: no changes needed", {"a.py": "changed"}),
         ("Here is what I changed:\n1. **a.py** - new flag", {"a.py": "changed"}),
         ("- `a.py`: added a flag", {"a.py": "changed"}),
+        ("Renamed old.py to new.py and made changes to main.py.", {"new.py": "created", "main.py": "changed"}),
+        ("Added a CHANGELOG entry.", {"CHANGELOG": "created"}),
         ("Removed the import of old.py from main.py.", {}),
         ("Removed `old.py` from the manifest.", {}),
         ("Added `secrets.json` to .gitignore.", {}),
