@@ -55,9 +55,19 @@ def _decide(question: Question, profile: Profile) -> Decision:
 
 
 def _start(question: Start, profile: Profile) -> Decision:
-    if profile.needs_approval and question.profile not in question.approved_profiles:
+    if question.depth > question.max_depth:
+        detail = "An agent that Athena started may not start others. A person can raise max_depth under [policy]."
+        return Decision("deny", "too_deep", detail)
+    place = _place(question, profile)
+    if profile.needs_approval and question.profile not in question.approved_profiles and place.outcome != "deny":
         detail = f"{question.profile} gives full access. A person can add it to approved_profiles under [policy]."
-        return Decision("needs_approval", "profile_needs_approval", detail)
+        return Decision(
+            "needs_approval", "profile_needs_approval", detail if place.allowed else f"{detail} {place.detail}"
+        )
+    return place
+
+
+def _place(question: Start, profile: Profile) -> Decision:
     if question.folder is None:
         return Decision("allow", "scratch_folder", "The work runs in an empty scratch folder.")
     decision = may_work_in(question.folder, question.places, writes=profile.access.writes)
@@ -72,7 +82,15 @@ def _launch(question: Launch, profile: Profile) -> Decision:
         return Decision("deny", "access_not_honoured", detail)
     if profile.local_only and not (question.local or question.first_choice):
         return Decision("deny", "not_local", f"{question.provider} is not marked local = true.")
-    return Decision("allow", "access_honoured", f"{question.provider} starts with {profile.access} access.")
+    if question.folder_moved:
+        return Decision("deny", "folder_moved", "The working directory has become a link to somewhere else.")
+    if question.lacks_required_sandbox:
+        detail = (
+            f'sandbox is "required" under [policy], and none works here for {question.provider}. Run "athena doctor".'
+        )
+        return Decision("deny", "no_sandbox", detail)
+    detail = f"{question.provider} starts with {profile.access} access, as plan {question.plan_sha256[:16]}."
+    return Decision("allow", "access_honoured", detail)
 
 
 def _fallback(question: Fallback, profile: Profile) -> Decision:

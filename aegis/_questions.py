@@ -30,6 +30,9 @@ class Start:
     places: Places
     origin: Origin = "caller"
     approved_profiles: tuple[str, ...] = ()
+    depth: int = 0
+    """How many executions this request comes from inside of."""
+    max_depth: int = 0
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,10 @@ class Launch:
     local: bool
     first_choice: bool
     """The caller named this provider, and named it first."""
+    plan_sha256: str = ""
+    lacks_required_sandbox: bool = False
+    folder_moved: bool = False
+    """The folder's path now leads somewhere else than when it was allowed."""
 
 
 @dataclass(frozen=True)

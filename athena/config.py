@@ -1,5 +1,6 @@
 """The user's settings, and where Athena keeps its own files. Nothing here is ever read from a workspace."""
 
+import hashlib
 import os
 import tomllib
 from functools import cached_property, lru_cache
@@ -61,6 +62,8 @@ class Policy(Input):
     approved_profiles: tuple[Literal["authenticated_external"], ...] = ()
     sandbox: Literal["auto", "required", "off"] = "auto"
     max_concurrent: int = Field(8, ge=1)
+    max_depth: int = Field(0, ge=0)
+    approval_timeout_s: Seconds = 900
     daily_budget_usd: float | None = Field(None, gt=0)
 
 
@@ -69,6 +72,10 @@ class Checks(Input):
     pass_env: tuple[Line, ...] = ()
     timeout_s: Seconds = 1800
     verdict_dir: Folder | None = None
+
+
+class Audit(Input):
+    level: Literal["none", "technical", "partial", "complete"] = "technical"
 
 
 class Worktrees(Input):
@@ -86,6 +93,7 @@ class Config(Input):
     discovery: Discovery = Field(default_factory=Discovery)
     policy: Policy = Field(default_factory=Policy)
     checks: Checks = Field(default_factory=Checks)
+    audit: Audit = Field(default_factory=Audit)
     worktrees: Worktrees = Field(default_factory=Worktrees)
     retention: Retention = Field(default_factory=Retention)
 
@@ -94,6 +102,12 @@ class Config(Input):
         """Knows the secrets in this process's environment and in these settings."""
         sources = (os.environ, self.checks.env, *(provider.env for provider in self.providers.values()))
         return Redactor({secret for source in sources for secret in secrets_in(source)})
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """For each section, something that changes with it and does not reveal it."""
+        sections = {name: repr(getattr(self, name)) for name in type(self).model_fields}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:8] for name, text in sections.items()}
 
 
 def config_path() -> Path:
@@ -118,12 +132,12 @@ def load_config() -> Config:
     return _parse(content, path)
 
 
-def load_redactor() -> Redactor:
-    """For cancelling and clearing up, which a broken configuration must not prevent."""
+def load_config_or_defaults() -> Config:
+    """For cancelling and clearing up, which a broken configuration must not prevent. Never for starting work."""
     try:
-        return load_config().redactor
+        return load_config()
     except UsageError:
-        return Config().redactor
+        return Config()
 
 
 @lru_cache(maxsize=1)

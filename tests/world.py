@@ -113,6 +113,16 @@ class World:
                     found.append(process)
         return found
 
+    def workers(self):
+        """The detached task workers of this state folder."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                is_worker = process.cmdline()[1:3] == ["-m", "athena.tasks.worker"]
+                if is_worker and process.environ().get("ATHENA_STATE_DIR") == str(self.state):
+                    found.append(process)
+        return found
+
     def stored(self):
         """Every byte in the state folder, but for the checkpoints, which hold the user's own files."""
         files = (path for path in self.state.rglob("*") if path.is_file() and "checkpoints" not in path.parts)
@@ -122,7 +132,7 @@ class World:
         try:
             self._stack.close()
         finally:
-            for process in self.survivors():
+            for process in (*self.workers(), *self.survivors()):
                 with suppress(psutil.Error):
                     process.kill()
 

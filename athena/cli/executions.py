@@ -5,11 +5,13 @@ import sys
 
 import click
 
-from athena.cli.render import print_execution
+from athena.cli.render import print_execution, print_task
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, plain, print_json, print_table
 from athena.model.execution import State
 from athena.model.replies import listing_entry
+from athena.model.task import is_handle
+from athena.router.approval import require_a_person
 from athena.router.pages import View, read_page
 from athena.router.recovery import release
 from athena.router.router import Router
@@ -73,8 +75,14 @@ async def diff(router: Router, /, execution_id: str, as_json: bool) -> None:
 @with_router
 async def cancel(router: Router, /, execution_id: str, reason: str | None, force: bool, as_json: bool) -> None:
     """Cancel an execution or task, and wait until its processes are dead."""
+    if is_handle(execution_id):
+        from athena.tasks.desk import Desk
+
+        print_task(await Desk(router).cancel(execution_id, reason), as_json=as_json)
+        return
     execution = await router.cancel(execution_id, reason)
     if force:
+        require_a_person()
         await release(router.store, execution)
     print_execution(execution, as_json=as_json)
 

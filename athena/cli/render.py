@@ -7,8 +7,9 @@ import click
 
 from athena.cli.terminal import plain, print_json, status
 from athena.model.execution import Attempt, Execution, Findings, State, Usage
-from athena.model.replies import execution_reply
-from athena.model.summary import next_step, summary
+from athena.model.replies import compact, execution_reply, task_reply
+from athena.model.summary import next_step, summary, task_next_step
+from athena.model.task import TaskState, TaskView
 
 
 def print_execution(execution: Execution, *, as_json: bool, decisions: bool = False) -> None:
@@ -17,6 +18,17 @@ def print_execution(execution: Execution, *, as_json: bool, decisions: bool = Fa
         print_json(execution_reply(execution) | ({"decisions": rulings} if rulings else {}))
     else:
         click.echo("\n".join(_lines(execution, decisions)))
+
+
+def print_task(view: TaskView, *, as_json: bool, created: bool | None = None) -> None:
+    if as_json:
+        return print_json(task_reply(view) | compact({"created": created}))
+    if view.execution:
+        print_execution(view.execution, as_json=False)
+    click.echo(f"{view.task.handle} {status(view.state)}: {plain(view.summary)}")
+    if view.state == TaskState.AWAITING_HUMAN_REVIEW:
+        click.echo(task_next_step(view))
+    return None
 
 
 def exit_code(execution: Execution) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from athena.cli.approvals import at_a_terminal, confirm
 from athena.cli.options import as_arguments, work_options
 from athena.cli.render import exit_code, print_execution
 from athena.cli.session import with_router
@@ -14,7 +15,9 @@ from athena.cli.terminal import json_option, plain
 from athena.model.execution import Execution
 from athena.model.request import Request
 from athena.model.summary import summary
+from athena.router import approval
 from athena.router.router import Router
+from athena.tasks.housekeeping import tidy_when_due
 
 
 @click.command("run")
@@ -27,15 +30,21 @@ async def run(router: Router, /, as_json: bool, **options: Any) -> int:
 
     Exits 0 if the work is completed, 3 if a person should review it, 2 for bad usage, and 1 otherwise.
     """
-    execution, _ = await router.start(Request.parse(as_arguments(options)), origin="person")
+    execution, _ = await router.start(Request.parse(as_arguments(options)), "person", may_ask=at_a_terminal())
+    name = execution.execution_id
+    if not all(ruling.decision.allowed for ruling in execution.rulings):
+        asking = (await router.wait(name, math.inf, or_approval=True)).approval_id
+        if asking and at_a_terminal() and not await confirm(router, asking, "approve"):
+            await approval.answer(router.store, asking, approved=False, via="terminal")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, _give_up, router, execution.execution_id)
-    execution = await follow(router, execution.execution_id)
+        asyncio.get_running_loop().add_signal_handler(number, _give_up, router, name)
+    execution = await _follow(router, name)
     print_execution(execution, as_json=as_json)
+    await tidy_when_due(router.store)
     return exit_code(execution)
 
 
-async def follow(router: Router, execution_id: str) -> Execution:
+async def _follow(router: Router, execution_id: str) -> Execution:
     """Wait for the end, showing each new step on stderr."""
     shown: list[str | None] = []
 

@@ -1,7 +1,6 @@
 """The five tools that start, read and cancel executions."""
 
-import itertools
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import anyio
 from pydantic import AfterValidator, Field, WithJsonSchema
@@ -10,12 +9,12 @@ from aegis import PROFILES
 from athena.mcp_server.tool import READS, STARTS_AGENTS, STOPS, Call, Result, Tool
 from athena.model.execution import Execution, State
 from athena.model.input import Arguments
-from athena.model.replies import compact, execution_reply, listing_entry, listing_reply
+from athena.model.replies import compact, execution_reply, listing_entry, listing_reply, task_reply
 from athena.model.request import Line, Name, Request, Work
 from athena.model.summary import summary
+from athena.model.task import is_handle
 
 DEFAULT_WAIT_S = 45.0
-_HEARTBEAT_S = 5
 
 # Several clients give up at 60 s, and progress does not extend that.
 Wait = Annotated[float, Field(ge=0, description="Default 45, at most 50"), AfterValidator(lambda s: min(s, 50.0))]
@@ -53,11 +52,11 @@ class CancelExecution(Arguments):
 
 
 async def run_combo(call: Call, arguments: RunCombo) -> Result:
-    return await _run(call, _request(arguments), arguments.wait_s)
+    return await _run(call, Request.of(arguments), arguments.wait_s)
 
 
 async def ask_provider(call: Call, arguments: AskProvider) -> Result:
-    return await _run(call, _request(arguments, attempts=(arguments.provider_id,)), arguments.wait_s)
+    return await _run(call, Request.of(arguments, attempts=(arguments.provider_id,)), arguments.wait_s)
 
 
 async def get_execution(call: Call, arguments: GetExecution) -> Result:
@@ -77,11 +76,9 @@ async def list_executions(call: Call, arguments: ListExecutions) -> Result:
 
 
 async def cancel_execution(call: Call, arguments: CancelExecution) -> Result:
+    if is_handle(arguments.execution_id):
+        return Result(task_reply(await call.desk.cancel(arguments.execution_id, arguments.reason)))
     return Result(execution_reply(await call.router.cancel(arguments.execution_id, arguments.reason)))
-
-
-def _request(arguments: Work, **more: Any) -> Request:
-    return Request.model_construct(**{name: value for name, value in arguments if name in Request.model_fields} | more)
 
 
 def _as_cursor(position: int | None) -> str | None:
@@ -89,7 +86,9 @@ def _as_cursor(position: int | None) -> str | None:
 
 
 async def _run(call: Call, request: Request, wait_s: float) -> Result:
-    execution, created = await call.router.start(request)
+    execution, created = (
+        (await call.router.get(call.resumes), True) if call.resumes else await call.router.start(request)
+    )
     try:
         execution = await _wait(call, execution.execution_id, wait_s)
     except anyio.get_cancelled_exc_class():
@@ -100,16 +99,16 @@ async def _run(call: Call, request: Request, wait_s: float) -> Result:
 
 
 async def _wait(call: Call, execution_id: str, wait_s: float) -> Execution:
-    count, told, told_at = itertools.count(1), "", 0.0
+    """A call that runs into an approval returns at once, since its caller has something to pass on to a person."""
 
     async def tell(execution: Execution) -> None:
-        nonlocal told, told_at
-        news = f"{summary(execution)} {execution.activity or ''}".strip()
-        if news != told or anyio.current_time() > told_at + _HEARTBEAT_S:
-            told, told_at = news, anyio.current_time()
-            await call.context.session.report_progress(next(count), message=news)
+        await call.progress(summary(execution), execution.activity)
 
-    return await call.router.wait(execution_id, wait_s, tell)
+    known = (await call.router.get(execution_id)).approval_id
+    execution = await call.router.wait(execution_id, call.left_of(wait_s), tell, or_approval=True)
+    if execution.approval_id and (await call.ask_person(execution.approval_id) or known):
+        execution = await call.router.wait(execution_id, call.left_of(wait_s), tell)
+    return execution
 
 
 TOOLS = (

@@ -9,7 +9,8 @@ import mcp_types as types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 
-from athena.config import load_redactor
+from athena.config import load_config_or_defaults
+from athena.mcp_server.elicitation import Elicitation, InputRequiredError
 from athena.mcp_server.instructions import instructions, roster
 from athena.mcp_server.schema import coerce
 from athena.mcp_server.tool import Call, Result, Tool
@@ -24,21 +25,27 @@ _logger = logging.getLogger(__name__)
 
 
 def make_server(tools: Sequence[Tool], router: Callable[[], "Router"]) -> Server[Any]:
-    by_name = {tool.name: tool for tool in tools}
+    by_name, elicitation = {tool.name: tool for tool in tools}, Elicitation()
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(tool) for tool in tools])
 
-    async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             if (tool := by_name.get(call.name)) is None:
                 raise AthenaError(unknown("tool", call.name, by_name))
             arguments = tool.arguments.parse(coerce(call.arguments or {}, tool.schema))
-            result = await tool.handle(Call(router(), context), arguments)
+            request = Call(router(), context, elicitation)
+            request.resumes = await elicitation.take_answer(request.router.store, call)
+            result = await tool.handle(request, arguments)
+        except InputRequiredError as question:
+            return question.result
         except Exception as error:
             if not isinstance(error, AthenaError | OSError):
                 _logger.exception("%s failed", call.name)
-            result = Result({"error": load_redactor().text(one_line(error))[:2000]}, is_error=True)
+            result = Result({"error": load_config_or_defaults().redactor.text(one_line(error))[:2000]}, is_error=True)
         # Clients show the model one form or the other, so each carries the whole answer.
         text = types.TextContent(text=as_json(result.reply))
         return types.CallToolResult(content=[text], structured_content=result.reply, is_error=result.is_error)

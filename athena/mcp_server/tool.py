@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 
+from athena.mcp_server.elicitation import Elicitation
 from athena.mcp_server.schema import Schema, flat_schema
-from athena.model.input import Input
+from athena.model.input import Arguments
 from athena.model.replies import Reply
 
 if TYPE_CHECKING:
     from athena.router.router import Router
+    from athena.tasks.desk import Desk
+
+_HEARTBEAT_S = 5
 
 
 class Result(NamedTuple):
@@ -21,17 +26,44 @@ class Result(NamedTuple):
     is_error: bool = False
 
 
-@dataclass
 class Call:
-    router: "Router"
-    context: ServerRequestContext[Any]
+    """One request."""
+
+    def __init__(self, router: "Router", context: ServerRequestContext[Any], elicitation: Elicitation) -> None:
+        self.router = router
+        self.context = context
+        self.began = anyio.current_time()
+        self.resumes: str | None = None
+        """If this repeats a call in order to bring a person's answer: the subject of the approval."""
+        self._elicitation = elicitation
+        self._told = 0, "", 0.0
+
+    @property
+    def desk(self) -> "Desk":
+        from athena.tasks.desk import Desk
+
+        return Desk(self.router)
+
+    def left_of(self, wait_s: float) -> float:
+        return max(0, self.began + wait_s - anyio.current_time())
+
+    async def progress(self, *parts: str | None) -> None:
+        count, told, told_at = self._told
+        news = " ".join(filter(None, parts))
+        if news != told or anyio.current_time() > told_at + _HEARTBEAT_S:
+            self._told = count + 1, news, anyio.current_time()
+            await self.context.session.report_progress(count + 1, message=news)
+
+    async def ask_person(self, approval_id: str) -> bool:
+        """Put an approval to the client's user, once, if the client can. True if they answered."""
+        return await self._elicitation.ask(self.router.store, self.context, approval_id, self.left_of(45))
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
-    arguments: type[Input]
+    arguments: type[Arguments]
     handle: Callable[[Call, Any], Awaitable[Result]]
     annotations: types.ToolAnnotations
 

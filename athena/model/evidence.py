@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Ran:
-    """A shell command, as the agent wrote it. It is not redacted, and is never kept."""
+    """A shell command, as the agent wrote it. It must be redacted before it is kept."""
 
     command: str
     exit_code: int | None

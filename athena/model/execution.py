@@ -1,15 +1,18 @@
 """The record of an execution. Its text is redacted before it is put here."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from aegis import Decision
+from athena.model.evidence import Ran
 
 
 class State(StrEnum):
     QUEUED = "queued"
+    AWAITING_APPROVAL = "awaiting_approval"
     RUNNING = "running"
     VERIFYING = "verifying"
     COMPLETED = "completed"
@@ -25,7 +28,7 @@ class State(StrEnum):
         return self not in OPEN_STATES
 
 
-OPEN_STATES = (State.QUEUED, State.RUNNING, State.VERIFYING)
+OPEN_STATES = (State.QUEUED, State.AWAITING_APPROVAL, State.RUNNING, State.VERIFYING)
 
 
 class Failure(StrEnum):
@@ -140,6 +143,8 @@ class Attempt(Ending):
     """Which repair of the attempt before it this is."""
     answer: str = Field("", exclude=True)
     """Only the answer of the attempt that decides the execution is kept."""
+    ran: list[Ran] = []
+    """Its last shell commands, kept in a worktree so that its claims can be checked again before a merge."""
     changed: bool = False
     auth: Billing | None = None
     session: str | None = None
@@ -159,6 +164,19 @@ class Ruling(Record):
     decision: Decision
 
 
+class WorktreeSite(Record):
+    """Where an execution's worktree is, or will be."""
+
+    root: Path
+    """The user's checkout."""
+    source: Path
+    """The working directory in it."""
+    branch: str
+    path: Path
+    dependencies: tuple[str, ...] = ()
+    """Branches whose work it starts with."""
+
+
 class Execution(Ending):
     execution_id: str
     profile: str
@@ -172,6 +190,7 @@ class Execution(Ending):
     instructions_sha256: str | None = None
     resumed_from: str | None = None
     task_handle: str | None = None
+    approval_id: str | None = None
     waiting_on: list[str] = []
     activity: str | None = None
     attempts: list[Attempt] = []
@@ -186,9 +205,22 @@ class Execution(Ending):
     before: str | None = None
     after: str | None = None
     """The checkpoints that `changes` compares."""
-    branch: str | None = None
+    worktree: WorktreeSite | None = None
+    merge: tuple[str, str] | None = None
+    """The checkpoints of the user's checkout around the merge of this work."""
     usage: Usage = Usage()
     notes: list[str] = []
+
+    @property
+    def folder(self) -> Path:
+        """Where the agents work: the working directory, or its place in the worktree."""
+        site = self.worktree
+        return site.path / site.source.relative_to(site.root) if site else Path(self.working_directory)
+
+    @property
+    def branch(self) -> str | None:
+        """Known from the start, but there only once a first checkpoint has been taken in its worktree."""
+        return self.worktree.branch if self.worktree and (self.before or not self.state.ended) else None
 
     def conclude(self, ending: Ending) -> None:
         """Take the ending as this execution's own, and as that of an attempt that it cut short."""
@@ -199,7 +231,7 @@ class Execution(Ending):
             self.stdout, self.stderr, self.exit_code, self.sandbox = cut.stdout, cut.stderr, cut.exit_code, cut.sandbox
         if isinstance(ending, Attempt):
             self.provider = ending.provider
-        self.activity, self.waiting_on = None, []
+        self.activity, self.approval_id, self.waiting_on = None, None, []
 
 
 MAX_LISTED = 200

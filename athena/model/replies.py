@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from athena.model.execution import Attempt, Execution, Findings, State
-from athena.model.summary import next_step, summary
+from athena.model.summary import next_step, summary, task_next_step
+from athena.model.task import Task, TaskView
 
 Reply = dict[str, Any]
 
@@ -60,6 +61,34 @@ def listing_reply(name: str, entries: list[tuple[int, Reply]], limit: int) -> Re
     return {name: shown, **more}
 
 
+def task_reply(view: TaskView) -> Reply:
+    task = view.task
+    reply = {
+        "task_handle": task.handle,
+        "state": view.state,
+        "summary": cut(view.summary, 1200),
+        "next": task_next_step(view),
+        "waiting_on": list(view.waiting_on[:20]),
+        "branch": task.branch,
+        "merged": task.merged or None,
+    }
+    # Room is left for "created".
+    execution = view.execution and execution_reply(view.execution, MAX_REPLY_BYTES - size(reply) - 100)
+    if execution and view.state.active:
+        execution.pop("next", None)
+    return compact(reply | {"execution": execution})
+
+
+def task_entry(task: Task) -> Reply:
+    entry = {"task_handle": task.handle, "state": task.state, "priority": task.priority, "branch": task.branch}
+    return compact(entry | {"prompt": cut(task.title, 60), "created_at": timestamp(task.created_at)})
+
+
+def tasks_reply(tasks: list[Task], limit: int) -> Reply:
+    reply = listing_reply("tasks", [(0, task_entry(task)) for task in tasks], limit)
+    return {"tasks": reply["tasks"]} | ({"more": True} if "next_cursor" in reply else {})
+
+
 def as_json(reply: Reply) -> str:
     return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
@@ -99,6 +128,7 @@ def _shape(execution: Execution, most: int, longest: int) -> Reply:
         "failure": execution.failure,
         "error": cut(execution.error, max(longest, 300)),
         "expired_deadline": execution.expired_deadline,
+        "approval_id": execution.approval_id,
         "activity": execution.activity,
         "waiting_on": execution.waiting_on[:most],
         "next": next_step(execution),

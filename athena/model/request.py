@@ -1,7 +1,7 @@
 """What a caller asks for. The descriptions are the tools' documentation, and cost the caller context."""
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
@@ -89,3 +89,8 @@ class Combo(Work):
 
 class Request(Combo):
     resume: Name | None = Field(None, description="An ended execution_id to continue")
+
+    @classmethod
+    def of(cls, work: Work, **changes: Any) -> "Request":
+        """The request within a tool's arguments, which are already valid."""
+        return cls.model_construct(**{name: value for name, value in work if name in cls.model_fields} | changes)

@@ -2,6 +2,7 @@
 
 from aegis import PROFILES
 from athena.model.execution import Attempt, Execution, Failure, Findings, State
+from athena.model.task import TaskState, TaskView
 
 _HOW_IT_FAILED = {
     Failure.NOT_INSTALLED: "is not installed",
@@ -25,6 +26,8 @@ _HOW_IT_FAILED = {
 def summary(execution: Execution) -> str:
     if execution.state == State.QUEUED:
         return f"Queued behind {', '.join(execution.waiting_on[:5])}." if execution.waiting_on else "Queued."
+    if execution.state == State.AWAITING_APPROVAL:
+        return "It needs a person's approval before it starts."
     setbacks = list(dict.fromkeys(_setback(each) for each in execution.attempts if each.failure))[-4:]
     after = f" after {' and '.join(setbacks)}" if setbacks else ""
     if not execution.state.ended:
@@ -51,13 +54,29 @@ def next_step(execution: Execution) -> str | None:
             "Its folder stays locked until its processes are gone. A person can end them, "
             f'or run "athena cancel --release {execution.execution_id}".'
         )
-    if execution.state == State.INTERRUPTED:
+    if execution.state == State.INTERRUPTED and not execution.task_handle:
         return f'To go on, call run_combo with resume="{execution.execution_id}".'
     if execution.state.ended:
         return None
+    if execution.approval_id:
+        return (
+            f'Ask the user to run "athena approve {execution.approval_id}" in a terminal; you cannot approve it. '
+            f"Then call {call})."
+        )
     in_the_folder = PROFILES[execution.profile].access.writes and not execution.branch
     leave = f" Leave {execution.working_directory} alone until it ends." if in_the_folder else ""
     return f"Call {call}), which waits for it; repeat as often as needed.{leave}"
+
+
+def task_next_step(view: TaskView) -> str | None:
+    handle = view.task.handle
+    if view.state.active:
+        return f'Call get_task(task_handle="{handle}") when you need the result. It goes on without you.'
+    if view.state != TaskState.AWAITING_HUMAN_REVIEW:
+        return None
+    if view.execution and view.execution.approval_id:
+        return f'A person can run "athena approve {view.execution.approval_id}".'
+    return f'A person can run "athena task accept {handle}", or retry or discard.'
 
 
 def _setback(attempt: Attempt) -> str:

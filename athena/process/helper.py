@@ -14,7 +14,7 @@ import psutil
 import athena
 from athena.process.forker import ORDER_BYTES
 
-_BOOT = "import sys; sys.path += sys.argv[1:]; from athena.process.forker import Forker; Forker().serve()"
+FORKER_BOOT = "import sys; sys.path += sys.argv[1:]; from athena.process.forker import Forker; Forker().serve()"
 _FORKER_ENV = ("ATHENA_NO_SUBREAPER", "LD_LIBRARY_PATH")
 
 
@@ -25,13 +25,12 @@ def order_warden(marker: str, descriptors: list[int]) -> None:
     socket.send_fds(_forker()[1], [marker.encode().ljust(ORDER_BYTES)], descriptors)
 
 
-def detach(argv: Sequence[str], env: Mapping[str, str], log: Path) -> None:
+def detach(argv: Sequence[str], env: Mapping[str, str], stdin: int, log: int) -> None:
     """Start a process that outlives this one, and that a client killing this one's tree does not find."""
-    with log.open("ab") as output:
-        # The middle process exits at once, so the one that stays is nobody's child here.
-        middle = "import subprocess, sys; subprocess.Popen(sys.argv[1:], start_new_session=True)"
-        command = [sys.executable, "-I", "-S", "-c", middle, *argv]
-        subprocess.run(command, cwd="/", env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=True)
+    # The middle process exits at once, so the one that stays is nobody's child here.
+    middle = "import subprocess, sys; subprocess.Popen(sys.argv[1:], start_new_session=True)"
+    command = [sys.executable, "-I", "-S", "-c", middle, *argv]
+    subprocess.run(command, cwd="/", env=env, stdin=stdin, stdout=log, stderr=log, start_new_session=True, check=False)
 
 
 @cache
@@ -41,7 +40,7 @@ def _forker() -> tuple[subprocess.Popen[bytes], socket.socket]:
     roots = [str(Path(package.__path__[0]).parent) for package in (athena, psutil)]
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT, *roots],
+            [sys.executable, "-I", "-S", "-X", "utf8", "-c", FORKER_BOOT, *roots],
             cwd="/",
             env={name: os.environ[name] for name in _FORKER_ENV if name in os.environ},
             stdin=theirs.fileno(),

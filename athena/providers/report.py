@@ -21,7 +21,7 @@ class Trouble:
 
 
 class Report:
-    def __init__(self, log: Sink, redactor: Redactor, on_news: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, log: Sink, redactor: Redactor) -> None:
         self.stdout = Capped(log, redactor)
         """What the agent said and did, as lines that a person can read."""
         self.stderr = Capped(log, redactor)
@@ -39,10 +39,11 @@ class Report:
         """The error that the CLI is retrying, if it has not got further since."""
         self.outage_s = 0.0
         """How long that error will have lasted when the next try is made."""
+        self.on_news: Callable[[], None] = lambda: None
+        """Called on a retry, a failure or the final event, none of which should wait to be noticed."""
         self._outage_began = 0.0
         self._retry_count = 0
         self._redactor = redactor
-        self._on_news = on_news
         self._activity = ""
         self._answer = bytearray()
         self._saying: Capped | None = None
@@ -109,14 +110,14 @@ class Report:
         self.retry = Trouble(failure, self._brief(message))
         self._activity = f"retrying after {failure}: {message}"
         self.log(f"! {self._activity}")
-        return self._on_news()
+        return self.on_news()
 
     def fails(self, failure: Failure, message: str, *, resets_at: float | None = None) -> None:
         """The CLI itself, never the agent's prose, reports that the run is lost. The first report stands."""
         if self.error is None:
             self.error = Trouble(failure, self._brief(message), resets_at or reset_time(message[:2000], time.time()))
             self.log(f"! {failure}: {message}")
-            self._on_news()
+            self.on_news()
 
     def finishes(self, answer: str | None = None) -> None:
         """The CLI's final event. Without `answer`, the last message is the answer."""
@@ -125,7 +126,7 @@ class Report:
             self.says(answer)
         self.done = True
         self.progresses()
-        self._on_news()
+        self.on_news()
 
     def log(self, line: str) -> None:
         self.end_message()

@@ -13,7 +13,7 @@ _GET = select(_column.record).where(_column.id == bindparam("which"))
 _OPEN = select(_column.id, _column.cancel_reason).where(_column.state.in_(OPEN_STATES))
 
 
-def add(connection: Connection, execution: Execution, key: str | None = None, request_hash: str = "") -> str:
+def add(connection: Connection, execution: Execution, key: str | None = None, request_hash: str | None = None) -> str:
     """The new execution's id, or that of the one that already has this idempotency key."""
     if key and (earlier := with_key(connection, key, request_hash)):
         return earlier
@@ -22,7 +22,7 @@ def add(connection: Connection, execution: Execution, key: str | None = None, re
     return execution.execution_id
 
 
-def with_key(connection: Connection, key: str, request_hash: str) -> str | None:
+def with_key(connection: Connection, key: str, request_hash: str | None) -> str | None:
     row = connection.execute(select(_column.id, _column.request_hash).where(_column.idempotency_key == key)).first()
     if row and row.request_hash != request_hash:
         raise UsageError(f"idempotency_key was already used for a different request ({row.id}). Use a new key.")

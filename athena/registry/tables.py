@@ -56,3 +56,40 @@ outcomes = Table(
     Column("duration_s", Float, nullable=False),
     Column("cost_usd", Float),
 )
+
+tasks = Table(
+    "tasks",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("handle", Text, nullable=False, unique=True),
+    Column("state", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("idempotency_key", Text, nullable=False, unique=True),
+    Column("request_hash", Text, nullable=False),
+    Column("record", Text, nullable=False),
+    Index("tasks_by_state", "state", "seq"),
+)
+
+switches = Table("switches", metadata, Column("name", Text, primary_key=True))
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("subject", Text, nullable=False, index=True),
+    Column("description", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("expires_at", Float, nullable=False, index=True),
+    Column("status", Text, nullable=False),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("seq", Integer, primary_key=True),
+    Column("at", Float, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False, index=True),
+    Column("facts", Text, nullable=False),
+)

@@ -6,11 +6,13 @@ import re
 import anyio
 
 import aegis
+from athena.model.evidence import Ran
 from athena.model.execution import Attempt, Failure, Findings, State
 from athena.providers.discovery import search_path
 from athena.providers.report import Report
 from athena.registry import outcomes
-from athena.router.agent import Agent, Turn
+from athena.router.agent import Agent
+from athena.router.launch import Capsule
 from athena.router.observer import Observer
 from athena.router.route import remember_health
 from athena.router.run import Run
@@ -21,14 +23,17 @@ from athena.verifier.verify import Case, verify
 _TOOLS_THAT_WRITE = re.compile(r"write|edit|patch|create|replace|bash|shell", re.IGNORECASE)
 
 
-async def attempt(run: Run, turn: Turn, observer: Observer | None, repair: int = 0) -> Attempt:
-    provider = turn.provider
-    this = Attempt(provider=provider.name, model=provider.model, state=State.RUNNING, repair=repair)
+async def attempt(
+    run: Run, capsule: Capsule, observer: Observer | None, *, repair: int, has_successor: bool
+) -> Attempt:
+    agent = Agent(run, capsule, has_successor=has_successor)
+    provider, this, report = capsule.turn.provider, agent.attempt, agent.report
+    this.repair = repair
     run.record.attempts.append(this)
     run.record.provider, run.record.activity = provider.name, "starting"
     await run.save(State.RUNNING)
     try:
-        report = await _work(run, turn, this, observer)
+        await (_observed(run, agent, observer) if observer else agent.work())
         await remember_health(run.store, provider, this)
         if not this.state.ended:
             _require_substance(this, report, observer)
@@ -44,25 +49,24 @@ async def attempt(run: Run, turn: Turn, observer: Observer | None, repair: int =
 def bench(run: Run) -> Bench:
     async def permit(argv: tuple[str, ...], origin: aegis.Origin) -> aegis.Decision:
         run.record.activity = run.brief(f"checking: {' '.join(argv)}", 160)
-        run.record.state = State.VERIFYING
-        return await run.ask(run.plan.may_run(argv, run.plan.origin if origin == "caller" else origin))
+        if run.record.state == State.RUNNING:
+            run.record.state = State.VERIFYING
+        # The caller's commands were allowed at the start, by Aegis or by a person.
+        by_person = run.plan.origin == "person" or any(each.question == "Approval" for each in run.record.rulings)
+        return await run.ask(run.plan.may_run(argv, "person" if origin == "caller" and by_person else origin))
 
     path = os.pathsep.join(search_path(run.config, os.environ.get("PATH", os.defpath)))
     return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit)
 
 
-async def _work(run: Run, turn: Turn, this: Attempt, observer: Observer | None) -> Report:
-    if observer is None:
-        await (agent := Agent(run, turn, this)).work()
-        return agent.report
+async def _observed(run: Run, agent: Agent, observer: Observer) -> None:
     await observer.before_attempt()
     try:
-        await (agent := Agent(run, turn, this)).work()
+        await agent.work()
     finally:
         if not run.custody.survivors:
             with anyio.CancelScope(shield=True):  # What a cancelled agent changed matters just as much.
-                this.changed = await observer.after_attempt()
-    return agent.report
+                agent.attempt.changed = await observer.after_attempt()
 
 
 def _require_substance(this: Attempt, report: Report, observer: Observer | None) -> None:
@@ -87,6 +91,9 @@ async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | 
         read_before=observer.read_before if observer else _nothing_before,
     )
     this.verification = await verify(case, bench(run))
+    if run.record.worktree:
+        this.ran = [Ran(run.brief(each.command), each.exit_code) for each in case.ran[-20:]]
+    run.audit("verdict", provider=this.provider, verdict=this.verification.verdict)
     if observer and run.record.state == State.VERIFYING:
         observer.checks_ran()
     if problem := unmet(this.verification):

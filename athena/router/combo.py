@@ -1,20 +1,21 @@
 """Tries the providers in order until one's work stands. Aegis approves every launch, repair and fallback."""
 
 from collections import deque
+from functools import partial
 
 import aegis
 from athena.model.execution import Attempt, Ending, Failure, State
 from athena.providers.catalog import Provider
-from athena.router import prompts
-from athena.router.agent import Turn
 from athena.router.attempt import attempt
+from athena.router.launch import Capsule, Turn, clear_for_launch, first_turn, prepare, repair_turn
 from athena.router.observer import Observer
 from athena.router.route import cooling, describe, may_launch, obstacle, usable
 from athena.router.run import Run
 
 
 class Combo:
-    def __init__(self, run: Run, observer: Observer | None) -> None:
+    def __init__(self, run: Run, observer: Observer | None, approved: list[Capsule]) -> None:
+        self._approved = approved
         self._run = run
         self._observer = observer
         self._profile = run.request.profile
@@ -35,41 +36,51 @@ class Combo:
                 return self._over_budget() if decision.reason == "over_budget" else decisive or last
             if await self._budget_is_spent():
                 return self._over_budget()
-            if await self._passed_over(provider):
+            if await self._passed_over(provider) or not (
+                capsule := await self._cleared(first_turn(self._run, provider))
+            ):
                 continue
-            last = await self._attempt_and_repair(provider)
+            last = await self._attempt_and_repair(capsule)
             if last.state == State.COMPLETED:
                 return last
             # That a provider is still down says less than how the others did.
             decisive = decisive if decisive and known_down and last.resets_at else last
         return decisive or self._nobody_started()
 
-    async def _attempt_and_repair(self, provider: Provider) -> Attempt:
-        run, successor = self._run, await self._has_successor()
-        continues = _conversation(provider, self._earlier_attempts())
-        prompt = prompts.opening(run.plan, run.record, in_conversation=continues is not None)
-        last = await attempt(run, Turn(provider, prompt, run.request.access, continues, successor), self._observer)
+    async def _attempt_and_repair(self, capsule: Capsule) -> Attempt:
+        play = partial(attempt, self._run, observer=self._observer, has_successor=await self._has_successor())
+        last = await play(capsule, repair=0)
         while last.verification and last.verification.verdict == "fail" and await self._may_repair(last):
-            continues = _conversation(provider, [last])
-            prompt = prompts.repair(run.plan, run.record, last.verification, in_conversation=continues is not None)
-            turn = Turn(provider, prompt, run.request.access, continues, successor)
-            last = await attempt(run, turn, self._observer, repair=last.repair + 1)
+            if not (again := await self._cleared(repair_turn(self._run, capsule.turn.provider, last))):
+                break
+            last = await play(again, repair=last.repair + 1)
         return last
 
     async def _passed_over(self, provider: Provider) -> bool:
-        run = self._run
         if problem := obstacle(provider):
-            run.skip(provider.name, provider.model, *problem)
-        elif (cooldown := await cooling(run.store, provider)) and await self._healthy_ones():
-            why = f"{provider} is {describe(cooldown)}."
-            run.skip(provider.name, provider.model, Failure(cooldown.failure), why, cooldown.until)
+            self._run.skip(provider, *problem)
+        elif (cooldown := await cooling(self._run.store, provider)) and await self._healthy_ones():
+            self._run.skip(provider, Failure(cooldown.failure), f"{provider} is {describe(cooldown)}.", cooldown.until)
             self._last_resort.append(provider)
+        elif not aegis.evaluate(question := self._may_launch(provider)).allowed:
+            self._run.skip(provider, Failure.DENIED, (await self._run.ask(question)).detail)
         else:
-            named_first = run.plan.routing is None and provider is run.plan.providers[0]
-            if (decision := await run.ask(may_launch(provider, self._profile, first_choice=named_first))).allowed:
-                return False
-            run.skip(provider.name, provider.model, Failure.DENIED, decision.detail)
+            return False
         return True
+
+    async def _cleared(self, turn: Turn) -> Capsule | None:
+        """What a person approved is the first to start, unchanged. Every launch also needs Aegis."""
+        approved = next((capsule for capsule in self._approved if capsule.turn.provider is turn.provider), None)
+        capsule = approved or await prepare(self._run, turn)
+        if not (decision := await clear_for_launch(self._run, capsule, self._may_launch(turn.provider))).allowed:
+            self._run.skip(turn.provider, Failure.DENIED, decision.detail)
+            return None
+        self._approved = []
+        return capsule
+
+    def _may_launch(self, provider: Provider) -> aegis.Launch:
+        plan = self._run.plan
+        return may_launch(provider, self._profile, first_choice=plan.routing is None and provider is plan.providers[0])
 
     async def _fall_back(self, last: Attempt, provider: Provider) -> aegis.Decision:
         cause = "over_budget" if await self._budget_is_spent() else self._cause(last)
@@ -104,12 +115,6 @@ class Combo:
             return self._cause(self._run.record.attempts[self._run.record.attempts.index(last) - 1])
         return str(last.failure)
 
-    def _earlier_attempts(self) -> list[Attempt]:
-        """Those of the resumed execution, if they ran in this folder: some CLIs file conversations by folder."""
-        earlier = self._run.plan.earlier
-        here = earlier and earlier.branch is None and earlier.working_directory == str(self._run.folder)
-        return earlier.attempts if earlier and here else []
-
     def _over_budget(self) -> Ending:
         why = "The budget (max_cost_usd, or daily_budget_usd under [policy]) is spent, so no further attempt was made."
         return Ending(state=State.FAILED, failure=Failure.OVER_BUDGET, error=why)
@@ -118,9 +123,3 @@ class Combo:
         skipped = self._run.record.attempts
         why = " ".join(each.error or "" for each in skipped)
         return Ending(state=State.FAILED, failure=skipped[-1].failure, error=why[:1000])
-
-
-def _conversation(provider: Provider, attempts: list[Attempt]) -> Attempt | None:
-    """The attempt whose conversation this provider can go on with. Only the last knows how things stand."""
-    last = next((each for each in reversed(attempts) if each.state != State.SKIPPED), None)
-    return last if last and last.provider == provider.name and last.session and provider.adapter.resumes else None

@@ -6,8 +6,9 @@ from typing import Self
 from athena.model.execution import MAX_LISTED, Changes, Execution
 from athena.process.output import Capped
 from athena.redact import Redactor
+from athena.registry.files import open_private
 from athena.registry.store import Store
-from athena.router.run import Run, open_private
+from athena.router.run import Run
 from athena.workspace.checkpoint import Checkpoints
 
 _MAX_DIFF_BYTES = 32 * 1024 * 1024
@@ -28,8 +29,15 @@ class Observer:
     @classmethod
     async def begin(cls, run: Run) -> Self:
         checkpoints = await Checkpoints.open(run.folder, run.store.folder, run.custody)
-        run.record.before = await checkpoints.take(watch=run.request.verification.protect)
-        return cls(run, checkpoints, run.record.before)
+        now, earlier = await checkpoints.take(watch=run.request.verification.protect), run.plan.earlier
+        observer = cls(run, checkpoints, now)
+        # A task's tries are judged together, so what an earlier one changed still counts as changed.
+        if run.plan.task_handle and earlier and earlier.folder == run.folder and earlier.before and earlier.after:
+            observer._before = await checkpoints.carry(earlier.after, earlier.before, onto=now)
+        run.record.before = observer._before
+        if observer._before != now:
+            await observer._record()
+        return observer
 
     def checks_ran(self) -> None:
         self._on_disk = None
@@ -47,12 +55,20 @@ class Observer:
         self._after = (
             self._on_disk if unlittered else await self._checkpoints.carry(began, self._on_disk, onto=self._after)
         )
-        run = self._run
-        self.changes = await record_changes(run.record, self._checkpoints, self._after, run.store, run.redactor)
+        await self._record()
         return True
+
+    async def litter(self) -> list[str]:
+        """What is different on disk, and is none of the agents' work."""
+        left = await self._checkpoints.changes(self._after, self._on_disk or await self._take())
+        return sorted({*left.paths} - {*self.changes.paths})
 
     async def read_before(self, paths: Sequence[str]) -> dict[str, bytes]:
         return await self._checkpoints.read(self._before, paths)
+
+    async def _record(self) -> None:
+        run = self._run
+        self.changes = await record_changes(run.record, self._checkpoints, self._after, run.store, run.redactor)
 
     async def _take(self) -> str:
         return await self._checkpoints.take(since=self._before, watch=self._run.request.verification.protect)

@@ -3,18 +3,21 @@
 import hashlib
 import os
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import aegis
 from athena.config import Config, config_path
 from athena.model.errors import UsageError
-from athena.model.execution import Execution
+from athena.model.execution import Execution, WorktreeSite
+from athena.model.ids import new_id
 from athena.model.input import split_command, unknown
 from athena.model.request import Combo, Request
+from athena.process.nesting import depth
 from athena.providers.catalog import Provider, choose
 from athena.registry.store import Store, require_space
 from athena.router.route import rank
+from athena.router.site import new_site, no_repository, repository_root
 
 
 @dataclass(frozen=True)
@@ -23,21 +26,37 @@ class Plan:
     origin: aegis.Origin
     config: Config
     places: aegis.Places
-    folder: Path | None
+    depth: int
+    """How many executions the request comes from inside of."""
+    execution_id: str
+    folder: Path | None = None
     """Resolved. None for an empty scratch folder."""
-    providers: list[Provider]
-    routing: str | None
+    worktree: WorktreeSite | None = None
+    providers: tuple[Provider, ...] = ()
+    routing: str | None = None
     """Why these providers, if Athena chose them."""
-    instructions: str
-    earlier: Execution | None
+    instructions: str = ""
+    earlier: Execution | None = None
     """The execution that this one resumes."""
+    may_ask: bool = True
+    """There is a person to ask for approval."""
+    task_handle: str | None = None
+    background: str = ""
+    """What the tasks that this one depends on came to."""
 
     def questions(self) -> list[aegis.Question]:
         """What Aegis must allow before anything starts."""
         asked = self.request.verification
         commands = [split_command(command) for command in (*asked.commands, asked.serve) if command]
+        policy, folder = self.config.policy, self.worktree.root if self.worktree else self.folder
         start = aegis.Start(
-            self.request.profile, self.folder, self.places, self.origin, self.config.policy.approved_profiles
+            self.request.profile,
+            folder,
+            self.places,
+            self.origin,
+            policy.approved_profiles,
+            self.depth,
+            policy.max_depth,
         )
         return [start, *(self.may_run(argv, self.origin) for argv in commands)]
 
@@ -47,11 +66,16 @@ class Plan:
 
 
 async def make_plan(
-    request: Request, origin: aegis.Origin, config: Config, store: Store, earlier: Execution | None = None
+    request: Request,
+    origin: aegis.Origin,
+    config: Config,
+    store: Store,
+    earlier: Execution | None = None,
+    started_in: Path | None = None,
 ) -> Plan:
     _require_sense(request, earlier)
-    places = _places(config, store)
-    folder = _folder(request, places, earlier)
+    plan = bare_plan(request, origin, config, store, started_in)
+    folder = _folder(request, plan.places, earlier)
     require_space(store.private())
     if folder and request.access.writes:
         require_space(folder)
@@ -64,7 +88,29 @@ async def make_plan(
         providers, routing = [choose(choice, config) for choice in choices], None
     else:
         providers, routing = await rank(config, store, request.profile, earlier.provider if earlier else None)
-    return Plan(request, origin, config, places, folder, providers, routing, instructions, earlier)
+    return replace(
+        plan,
+        folder=folder,
+        worktree=await _worktree(request, store, folder, earlier, plan.execution_id),
+        providers=tuple(providers),
+        routing=routing,
+        instructions=instructions,
+        earlier=earlier,
+    )
+
+
+def bare_plan(
+    request: Request, origin: aegis.Origin, config: Config, store: Store, started_in: Path | None = None
+) -> Plan:
+    """One with no folder and no providers."""
+    return Plan(request, origin, config, _places(config, store, started_in or _current_folder()), depth(), new_id("ex"))
+
+
+def _current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        return Path("/")
 
 
 def request_hash(request: Combo) -> str:
@@ -88,14 +134,22 @@ def _require_sense(request: Request, earlier: Execution | None) -> None:
         raise UsageError(f"resume: {earlier.execution_id} is still {earlier.state}. Wait for it, or cancel it.")
 
 
-def _places(config: Config, store: Store) -> aegis.Places:
+async def _worktree(
+    request: Request, store: Store, folder: Path | None, earlier: Execution | None, name: str
+) -> WorktreeSite | None:
+    if earlier and earlier.worktree and earlier.worktree.source == folder and request.isolation != "in_place":
+        return earlier.worktree
+    if folder is None or request.isolation != "worktree":
+        return None
+    if (root := await repository_root(store, folder)) is None:
+        raise no_repository("isolation", folder)
+    return new_site(store, name, root, folder)
+
+
+def _places(config: Config, store: Store, started_in: Path) -> aegis.Places:
     def real(*paths: str | Path) -> tuple[Path, ...]:
         return tuple(Path(os.path.realpath(path)) for path in paths)
 
-    try:
-        started_in = Path.cwd()
-    except FileNotFoundError:
-        started_in = Path("/")
     settings, roots = config_path(), config.policy.allowed_roots
     return aegis.Places(
         home=real(Path.home())[0],

@@ -11,6 +11,7 @@ def opening(plan: Plan, record: Execution, *, in_conversation: bool = False) -> 
     tried = [attempt for attempt in record.attempts if attempt.state.ended and attempt.state != State.SKIPPED]
     parts = (
         plan.instructions,
+        plan.background,
         _recap(plan.earlier) if plan.earlier and not in_conversation else "",
         plan.request.prompt,
         _handoff(tried, record.changes) if tried else "",

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
-from athena.config import load_redactor
+from athena.config import load_config_or_defaults
 from athena.model.errors import AthenaError
 from athena.model.execution import Ending, Execution, State
 from athena.process.custody import Custody, sweep
-from athena.registry import executions, leases
+from athena.registry import approvals, executions, leases
 from athena.registry.store import Store
 from athena.router.observer import record_changes
 from athena.workspace.checkpoint import Checkpoints
@@ -26,7 +25,7 @@ async def recover(store: Store, holders: Iterable[str]) -> None:
         except BlockingIOError:
             continue  # Its owner lives, or a warden is still ending its processes.
         with custody:
-            await _recover(store, custody)
+            await clear_up(store, custody)
 
 
 async def recover_all(store: Store) -> None:
@@ -41,7 +40,8 @@ async def release(store: Store, execution: Execution) -> None:
     await store.write(leases.leave, execution.execution_id)
 
 
-async def _recover(store: Store, custody: Custody) -> None:
+async def clear_up(store: Store, custody: Custody) -> None:
+    """With a dead owner's lock in hand: end what it left, record that, and free its lease."""
     execution = await store.read(executions.find, custody.name)
     unfinished = execution if execution and not execution.state.ended else None
     if unfinished is None and await store.read(leases.is_granted, custody.name) is None:
@@ -52,6 +52,7 @@ async def _recover(store: Store, custody: Custody) -> None:
             with suppress(AthenaError, OSError):  # The folder may be gone, which must not keep its lease for ever.
                 await _observe(store, custody, unfinished)
         unfinished.conclude(_INTERRUPTED if clear else _UNCONFIRMED)
+        await store.write(approvals.withdraw, custody.name)
         await store.write(executions.save, unfinished)
     if clear:
         await store.write(leases.leave, custody.name)
@@ -59,6 +60,6 @@ async def _recover(store: Store, custody: Custody) -> None:
 
 
 async def _observe(store: Store, custody: Custody, execution: Execution) -> None:
-    checkpoints = await Checkpoints.open(Path(execution.working_directory), store.folder, custody)
+    checkpoints = await Checkpoints.open(execution.folder, store.folder, custody)
     after = await checkpoints.take(since=execution.before)
-    await record_changes(execution, checkpoints, after, store, load_redactor())
+    await record_changes(execution, checkpoints, after, store, load_config_or_defaults().redactor)

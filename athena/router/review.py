@@ -10,7 +10,8 @@ from athena.model.execution import Attempt, Review, State
 from athena.providers.catalog import Provider
 from athena.registry import outcomes
 from athena.router import prompts
-from athena.router.agent import Agent, Turn
+from athena.router.agent import Agent
+from athena.router.launch import Turn, clear_for_launch, prepare
 from athena.router.route import cooling, may_launch, rank, remember_health, usable
 from athena.router.run import Run
 
@@ -26,16 +27,18 @@ async def review(run: Run, work: Attempt) -> Review:
     if time_left_s <= 0 or (budget is not None and budget <= 0):
         return Review(error="No time or budget was left for a review.")
     reviewer = await _reviewer(run, work.provider, profile)
-    if reviewer is None or not (await run.ask(may_launch(reviewer, profile))).allowed:
+    if reviewer is None:
         return Review(error="No other provider is available to review.")
     diff = b""
     with suppress(FileNotFoundError), (run.files / "diff").open("rb") as file:
         diff = file.read(_MOST_DIFF_BYTES) + b"\n[The rest is left out.]" * len(file.read(1))
     prompt = prompts.review(run.plan, work.answer[:20_000], diff.decode(errors="replace"))
-    this = Attempt(provider=reviewer.name, model=reviewer.model, state=State.RUNNING)
-    run.record.activity = f"{reviewer} is reviewing"
-    await run.save(State.VERIFYING)
-    await Agent(run, Turn(reviewer, prompt, Access.READ, timeout_s=time_left_s), this).work()
+    capsule = await prepare(run, Turn(reviewer, prompt, Access.READ, timeout_s=time_left_s))
+    run.record.state, run.record.activity = State.VERIFYING, f"{reviewer} is reviewing"
+    if not (decision := await clear_for_launch(run, capsule, may_launch(reviewer, profile))).allowed:
+        return Review(provider=reviewer.name, error=decision.detail)
+    await (agent := Agent(run, capsule)).work()
+    this = agent.attempt
     this.state = this.state if this.state.ended else State.COMPLETED
     await remember_health(run.store, reviewer, this)
     await run.store.write(outcomes.add, this)

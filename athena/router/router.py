@@ -2,19 +2,22 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 
 import anyio
 from anyio.abc import TaskGroup
+from sqlalchemy import Connection
 
 import aegis
-from athena.config import load_config, load_redactor, state_dir
+from athena.config import load_config, load_config_or_defaults, state_dir
 from athena.model.errors import AthenaError, UsageError
-from athena.model.execution import Ending, Execution, Failure, State
+from athena.model.execution import Execution, State
 from athena.model.request import Request
 from athena.registry import executions
 from athena.registry.store import Store
-from athena.router.execute import conclude, execute
-from athena.router.plan import make_plan, request_hash, resolve_folder
+from athena.router.audit import note_configuration
+from athena.router.execute import execute
+from athena.router.plan import Plan, make_plan, request_hash, resolve_folder
 from athena.router.recovery import recover, recover_all
 from athena.router.run import Run
 
@@ -32,29 +35,45 @@ class Router:
         self._runs: dict[str, Run] = {}
         self._listening = False
 
-    async def start(self, request: Request, origin: aegis.Origin = "caller") -> tuple[Execution, bool]:
+    async def start(
+        self, request: Request, origin: aegis.Origin = "caller", *, may_ask: bool = True
+    ) -> tuple[Execution, bool]:
         """The execution, and whether it is new. Bad input raises, and then nothing is recorded or started."""
-        key, fingerprint = request.idempotency_key, request_hash(request) if request.idempotency_key else ""
-        if key and (earlier := await self.store.read(executions.with_key, key, fingerprint)):
+        key = request.idempotency_key
+        if key and (earlier := await self.store.read(executions.with_key, key, request_hash(request))):
             return await self.get(earlier), False
         resumed = await self.get(request.resume) if request.resume else None
-        run = Run(await make_plan(request, origin, load_config(), self.store, resumed), self.store)
-        refusal = next((each for each in map(run.rule, run.plan.questions()) if not each.allowed), None)
+        plan = replace(await make_plan(request, origin, load_config(), self.store, resumed), may_ask=may_ask)
+        recorded = await self.launch(plan, key)
+        return await self.get(recorded), recorded == plan.execution_id
+
+    async def launch(
+        self, plan: Plan, key: str | None = None, along: Callable[[Connection], None] | None = None
+    ) -> str:
+        """Record an execution and set it going. `along` shares that transaction, and can prevent it by raising."""
+        run = Run(plan, self.store)
+        run.audit("request", {"prompt": plan.request.prompt}, profile=plan.request.profile, origin=plan.origin)
+        denied = [decision for decision in map(run.rule, plan.questions()) if decision.outcome == "deny"]
+
+        def add(connection: Connection) -> str:
+            note_configuration(connection, plan.config)
+            if along:
+                along(connection)
+            # A refusal does not use up the key: the same call should work once the cause is gone.
+            return executions.add(connection, run.record, None if denied else key, key and request_hash(plan.request))
+
+        recorded = None
         try:
-            # A refusal does not use up the key: the same call should work once the setting is changed.
-            recorded = await self.store.write(executions.add, run.record, None if refusal else key, fingerprint)
-        except BaseException:
-            run.close()
-            raise
-        if recorded != run.id:
-            run.close()
-            return await self.get(recorded), False
-        if refusal:
-            await conclude(run, Ending(state=State.FAILED, failure=Failure.DENIED, error=refusal.detail))
-        else:
+            recorded = await self.store.write(add)
+        finally:
+            if recorded != run.id:
+                run.close()
+        if recorded == run.id:
             self._runs[run.id] = run
             self._tasks.start_soon(self._own, run)
-        return run.record, True
+            if denied:
+                await run.ended.wait()
+        return recorded
 
     async def get(self, execution_id: str) -> Execution:
         execution_id = execution_id.strip().lower()
@@ -68,16 +87,23 @@ class Router:
         await recover(self.store, [execution_id])
         return await self.store.read(executions.find, execution_id) or execution
 
-    async def wait(self, execution_id: str, timeout_s: float, on_progress: OnProgress | None = None) -> Execution:
-        """The execution when it has ended, or as it is after the timeout."""
+    async def wait(
+        self, execution_id: str, timeout_s: float, on_progress: OnProgress | None = None, *, or_approval: bool = False
+    ) -> Execution:
+        """The execution when it has ended, or as it is after the timeout, or as soon as it awaits approval."""
         deadline, run = anyio.current_time() + timeout_s, self._runs.get(execution_id)
-        while not (execution := await self.get(execution_id)).state.ended and anyio.current_time() < deadline:
+        execution = await self.get(execution_id)
+        while (
+            not (execution.state.ended or (or_approval and execution.approval_id)) and anyio.current_time() < deadline
+        ):
             with anyio.move_on_after(min(_TICK_S, deadline - anyio.current_time())):
                 await (run.ended.wait() if run else self.store.changed(_TICK_S))
-            if run and run.ended.is_set():
-                return run.record  # Right even if the registry could not be written.
-            if on_progress:
-                await on_progress(await self.get(execution_id))
+            # An owner's own record is right even if the registry could not be written.
+            execution = run.record if run else await self.get(execution_id)
+            if on_progress and not execution.state.ended:
+                await on_progress(execution)
+        if run and execution.state.ended:
+            await run.ended.wait()
         return execution
 
     async def cancel(self, execution_id: str, reason: str | None = None) -> Execution:
@@ -85,12 +111,16 @@ class Router:
         execution = await self.get(execution_id)
         if execution.state.ended:
             return execution
-        why = f"Cancelled: {load_redactor().text(reason)[:300]}" if reason else "Cancelled on request."
+        why = self.cancellation(reason)
         if run := self._runs.get(execution.execution_id):
             run.stop(State.CANCELLED, why)
         else:
             await self.store.write(executions.ask_to_cancel, execution.execution_id, why)
         return await self.wait(execution.execution_id, _CANCEL_WAIT_S)
+
+    def cancellation(self, reason: str | None) -> str:
+        redactor = load_config_or_defaults().redactor
+        return f"Cancelled: {redactor.text(reason)[:300]}" if reason else "Cancelled on request."
 
     def abandon(self, execution_id: str) -> bool:
         """Cancel without waiting, for a caller that has stopped listening. False if this process does not own it."""

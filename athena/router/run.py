@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import math
-import os
 import tempfile
 import time
 from contextlib import suppress
@@ -12,29 +11,32 @@ from pathlib import Path
 from typing import BinaryIO
 
 import anyio
+from sqlalchemy import Connection
 
 import aegis
 from athena.model.execution import Attempt, Ending, Execution, Failure, Ruling, State
-from athena.model.ids import new_id
 from athena.process.custody import Custody
-from athena.registry import executions, outcomes
+from athena.providers.catalog import Provider
+from athena.registry import audit, executions, outcomes
+from athena.registry.files import open_private
 from athena.registry.store import Store
+from athena.router.audit import entries
 from athena.router.plan import Plan
 
 _KEPT_BYTES = 8000
 
 
 class Run:
-    def __init__(self, plan: Plan, store: Store, task_handle: str | None = None) -> None:
+    def __init__(self, plan: Plan, store: Store, record: Execution | None = None) -> None:
+        """With `record`, an ended execution is taken up again, to merge its work."""
         self.plan = plan
         self.request = plan.request
         self.config = plan.config
         self.store = store
         self.redactor = plan.config.redactor
-        self.record = _new_record(plan, task_handle)
+        self.record = record or _new_record(plan)
         self.id = self.record.execution_id
-        self.folder = Path(self.record.working_directory)
-        """Where the agents work: the working directory, or its place in a worktree."""
+        self.folder = self.record.folder
         self.custody = Custody(self.id, store.lock_of(self.id))
         self.files = store.files_of(self.id)
         self.started = anyio.current_time()
@@ -42,6 +44,7 @@ class Run:
         self.stopped: Ending | None = None
         self.ended = asyncio.Event()
         self._log: BinaryIO | None = None
+        self._unsaved: list[audit.Entry] = []
 
     def stop(self, state: State, why: str) -> None:
         self.stopped = self.stopped or Ending(state=state, error=why)
@@ -49,13 +52,23 @@ class Run:
 
     async def save(self, state: State | None = None) -> None:
         self.record.state = state or self.record.state
-        await self.store.write(executions.save, self.record)
+        await self.store.write(self._write)
+        self._unsaved.clear()
+
+    def audit(self, kind: str, text: dict[str, str] | None = None, **facts: object) -> None:
+        """Written with the next `save`."""
+        self._unsaved += entries(self.config, kind, self.id, text, **facts)
 
     def rule(self, question: aegis.Question) -> aegis.Decision:
         """Put a decision in the record. It may be acted on once the record is saved."""
-        decision = aegis.evaluate(question)
+        by_agent = isinstance(question, aegis.RunCommand) and question.origin == "agent"
+        return self.record_ruling(type(question).__name__, aegis.evaluate(question), quotes_agent=by_agent)
+
+    def record_ruling(self, question: str, decision: aegis.Decision, *, quotes_agent: bool = False) -> aegis.Decision:
         decision = aegis.Decision(decision.outcome, decision.reason, self.brief(decision.detail))
-        self.record.rulings.append(Ruling(question=type(question).__name__, decision=decision))
+        self.record.rulings.append(Ruling(question=question, decision=decision))
+        facts = {"question": question, **vars(decision)}
+        self.audit("decision", {"detail": facts.pop("detail")} if quotes_agent else None, **facts)
         return decision
 
     async def ask(self, question: aegis.Question) -> aegis.Decision:
@@ -76,7 +89,7 @@ class Run:
 
     def log(self, redacted: bytes) -> None:
         if self._log is None:
-            self._log = open_private(self.store.private("executions", self.id) / "log")
+            self._log = open_private(self.store.private("executions", self.id) / "log", "ab")
         self._log.write(redacted)
         self._log.flush()
 
@@ -98,13 +111,15 @@ class Run:
         self.record.output = answer[:_KEPT_BYTES].decode(errors="ignore")
         self.record.output_bytes = len(answer)
 
-    def skip(self, provider: str, model: str | None, failure: Failure, why: str, until: float | None = None) -> Attempt:
-        skipped = Attempt(
-            provider=provider, model=model, state=State.SKIPPED, failure=failure, error=why, resets_at=until
-        )
+    def skip(self, provider: Provider, failure: Failure, why: str, until: float | None = None) -> None:
+        skipped = Attempt(provider=provider.name, model=provider.model, state=State.SKIPPED, resets_at=until)
+        skipped.failure, skipped.error = failure, why
         self.record.attempts.append(skipped)
         self.narrate(f"Skipped: {why}")
-        return skipped
+
+    def _write(self, connection: Connection) -> None:
+        executions.save(connection, self.record)
+        audit.add(connection, self._unsaved)
 
     def close(self) -> None:
         with suppress(OSError):  # A full disk has already failed the execution.
@@ -114,12 +129,8 @@ class Run:
         self.ended.set()
 
 
-def open_private(path: Path) -> BinaryIO:
-    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
-
-
-def _new_record(plan: Plan, task_handle: str | None) -> Execution:
-    execution_id, earlier = new_id("ex"), plan.earlier
+def _new_record(plan: Plan) -> Execution:
+    execution_id, earlier = plan.execution_id, plan.earlier
     # Some CLIs find a conversation by its folder, so a resumed one gets the same scratch folder back.
     scratch = Path(tempfile.gettempdir()).resolve() / f"athena-{execution_id}" if plan.folder is None else None
     folder = plan.folder or (earlier.working_directory if earlier else scratch)
@@ -134,5 +145,6 @@ def _new_record(plan: Plan, task_handle: str | None) -> Execution:
         routing=plan.routing,
         instructions_sha256=hashlib.sha256(plan.instructions.encode()).hexdigest() if plan.instructions else None,
         resumed_from=earlier.execution_id if earlier else None,
-        task_handle=task_handle,
+        task_handle=plan.task_handle,
+        worktree=plan.worktree,
     )

@@ -56,6 +56,11 @@ class Repository:
         shared = shared.resolve()
         return cls(root, shared, git, state.absolute() / "repositories" / digest(os.fsencode(shared)))
 
+    @property
+    def has_own_filters(self) -> bool:
+        """Its configuration defines filters, which Athena will not run."""
+        return any(key.endswith((".clean", ".process")) and not value for key, value in self.git.settings.items())
+
     def locked(self) -> AbstractAsyncContextManager[None]:
         """git fails instead of waiting when two processes add or remove worktrees and branches."""
         return exclusively(self.records / "lock")

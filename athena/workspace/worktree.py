@@ -11,7 +11,6 @@ from typing import Self
 from anyio.to_thread import run_sync
 
 from athena.model.errors import AthenaError
-from athena.process.custody import Custody
 from athena.workspace import files, trees
 from athena.workspace.git import Git, nul_separated
 from athena.workspace.ignore import read_rules
@@ -40,11 +39,23 @@ class Worktree:
         return worktree
 
     @classmethod
-    async def open(cls, place: Place, state: Path, custody: Custody) -> Self:
-        repository = await Repository.find(place.root, state, custody)
-        if repository is None or repository.root != place.root:
-            raise AthenaError(f"{place.root} is no longer a git repository. Put it back, or discard {place.branch}.")
-        return cls(repository, place)
+    async def find(cls, repository: Repository, branch: str) -> Self | None:
+        """None if the branch is gone. A person who deletes a parked branch has let its work go, so its folder goes."""
+        if not (file := record(repository, branch, "json")).exists():
+            return None
+        worktree = cls(repository, Place.model_validate_json(file.read_bytes()))
+        if await repository.resolve(worktree._ref) or (worktree.exists and not worktree._mark("lent").exists()):
+            return worktree
+        await worktree._demolish()
+        return None
+
+    async def rename(self, branch: str) -> None:
+        repository = self.repository
+        async with repository.locked():
+            await repository.git.run("branch", "-m", "--", self.place.branch, branch)
+            write(self._mark("json"), self.place.model_copy(update={"branch": branch}).model_dump_json().encode())
+            for file in repository.records.glob(self._mark("*").name):
+                file.rename(record(repository, branch, file.suffix[1:]))
 
     async def save(self, message: str, litter: Sequence[str] = ()) -> str:
         """Commit the files on the branch, and return its tip. `litter`, relative to the folder, is reverted."""
@@ -53,14 +64,20 @@ class Worktree:
         if tip is None or not await repository.contains(tip, place.start):
             tip = place.start  # The agent deleted or rewound the branch.
         if self._mark("lent").exists():
-            # A crash cut a trial merge short. The files are not the branch's work, but a person may have edited them.
-            leftovers = await repository.commit(tree, "Save the files of an interrupted merge\n", tip)
-            await repository.git.run("update-ref", f"refs/athena/leftovers/{place.branch}", leftovers)
+            # Parked, or in a trial merge. The files are not the branch's work, but a person may have edited them.
+            if (leftovers := await self._commit(tree, "Save the files left in the worktree\n", tip)) != tip:
+                await repository.git.run("update-ref", f"refs/athena/leftovers/{place.branch}", leftovers)
         else:
             tip = await self._commit(await self._without(litter, tree), message, tip)
         await repository.git.run("update-ref", self._ref, tip)
         await self._switch(tree, tip)
         return tip
+
+    async def park(self, message: str, litter: Sequence[str] = ()) -> None:
+        """Save, and step off the branch: git lets the user check out only a branch that no worktree is on."""
+        tip = await self.save(message, litter)
+        self._mark("lent").touch(mode=0o600)
+        await (await self._git()).run("update-ref", "--no-deref", "HEAD", tip)
 
     async def lend(self, commit: str | None) -> None:
         """Show another commit's files, or with None the branch's again. Unsaved changes are dropped."""

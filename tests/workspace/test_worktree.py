@@ -4,7 +4,6 @@ import pytest
 from athena.model.errors import AthenaError
 from athena.process.custody import Custody
 from athena.workspace import merge
-from athena.workspace.place import Place
 from athena.workspace.replay import ConflictError
 from athena.workspace.repository import Repository
 from athena.workspace.worktree import Worktree
@@ -128,7 +127,7 @@ async def test_an_included_secret_is_not_committed_when_the_rules_are_emptied(re
 async def test_removal_saves_first_and_can_be_continued_from_another_process(repo, create, sh, tmp_path):
     place = (await create()).place
     sh("echo unsaved > new", place.path)
-    worktree = await Worktree.open(Place.model_validate_json(place.model_dump_json()), tmp_path / "state", Custody())
+    worktree = await Worktree.find(await Repository.find(repo, tmp_path / "state", Custody()), place.branch)
     await worktree.remove()
     await worktree.remove()
     assert not place.path.exists()

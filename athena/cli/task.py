@@ -1,0 +1,136 @@
+"""athena task, worker, stop and clean."""
+
+import math
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+import click
+
+from athena.cli.options import as_arguments, work_options
+from athena.cli.render import print_task
+from athena.cli.session import with_router
+from athena.cli.terminal import json_option, print_json, print_table
+from athena.config import load_config
+from athena.model.errors import AthenaError
+from athena.model.replies import task_entry
+from athena.model.task import Submission, TaskState, TaskView
+from athena.registry.files import open_private
+from athena.router.approval import require_a_person
+from athena.router.router import Router
+from athena.tasks import stop as stopping
+from athena.tasks.context import Context
+from athena.tasks.desk import Desk
+from athena.tasks.housekeeping import keep_house, tidy
+from athena.tasks.worker import Worker
+from athena.tasks.workers import lock_path, try_lock
+
+_COLUMNS = ("task_handle", "state", "priority", "branch", "created_at", "prompt")
+
+
+@click.group("task")
+def task() -> None:
+    """Submit and manage durable tasks."""
+
+
+@task.command("submit")
+@work_options
+@click.option("--priority", type=int, help="0-9, 9 first.  [default: 5]")
+@click.option("--depends-on", multiple=True, metavar="HANDLE", help="Start from that task's result. Repeatable.")
+@click.option("--merge", is_flag=True, help="Apply the work to your files if it is verified.")
+@click.option("--race", is_flag=True, help="Run the providers at once; the first to be verified wins.")
+@json_option
+@with_router
+async def submit(router: Router, /, as_json: bool, **options: Any) -> None:
+    """Queue PROMPT, and return at once. "-" reads the prompt from stdin."""
+    options["idempotency_key"] = options["idempotency_key"] or secrets.token_hex(16)
+    view, created = await Desk(router).submit(Submission.parse(as_arguments(options)), "person")
+    print_task(view, as_json=as_json, created=created)
+
+
+@task.command("list")
+@click.option("-n", "--limit", type=click.IntRange(1, 100_000), default=20, show_default=True)
+@click.option("--open", "only_open", is_flag=True, help="Only those that have not ended.")
+@json_option
+@with_router
+async def list_(router: Router, /, limit: int, only_open: bool, as_json: bool) -> None:
+    """List tasks, newest first."""
+    entries = [task_entry(each) for each in await Desk(router).newest(limit, only_open=only_open)]
+    if as_json:
+        print_json({"tasks": entries})
+    elif entries:
+        print_table(_COLUMNS, ([entry.get(column) for column in _COLUMNS] for entry in entries))
+    else:
+        click.echo("No tasks.")
+
+
+@task.command("wait")
+@click.argument("handle")
+@click.option("--timeout", type=click.FloatRange(0), default=math.inf, metavar="SECONDS")
+@json_option
+@with_router
+async def wait(router: Router, /, handle: str, timeout: float, as_json: bool) -> int:
+    """Wait for a task. Exits 0 if it is completed, 3 if it awaits a person, and 1 otherwise."""
+    view = await Desk(router).wait(handle, timeout)
+    print_task(view, as_json=as_json)
+    return {TaskState.COMPLETED: 0, TaskState.AWAITING_HUMAN_REVIEW: 3}.get(view.state, 1)
+
+
+def _on_one_task(name: str, action: Callable[[Desk, str], Awaitable[TaskView]], description: str) -> None:
+    @task.command(name, help=description)
+    @click.argument("handle")
+    @json_option
+    @with_router
+    async def command(router: Router, /, handle: str, as_json: bool) -> None:
+        print_task(await action(Desk(router), handle), as_json=as_json)
+
+
+_on_one_task("show", Desk.get, "Show a task and its latest execution.")
+_on_one_task("accept", Desk.accept, "Merge a task's work into your files, whatever its verdict.")
+_on_one_task("retry", Desk.retry, "Queue a task again, from where it left off, with your environment.")
+_on_one_task("discard", Desk.discard, "Remove a task's worktree and branch. Its diff stays.")
+
+
+@click.command("worker")
+@with_router
+async def worker(router: Router, /) -> None:
+    """Carry out the tasks that are submitted with this configuration and environment, until stopped."""
+    queue = Context.here(load_config(), router.store).queue
+    with open_private(lock_path(router.store, queue), "ab") as lock:
+        if not try_lock(lock.fileno()):
+            click.echo("Another worker has this queue. Waiting to take over.", err=True)
+        while not try_lock(lock.fileno()):
+            await anyio.sleep(0.1)
+        click.echo("Ready for tasks. Ctrl-C stops.", err=True)
+        async with anyio.create_task_group() as chores:
+            chores.start_soon(keep_house, router.store)
+            await Worker(router, queue, lock.fileno()).serve(math.inf)
+            chores.cancel_scope.cancel()
+        await router.close()
+
+
+@click.command("stop")
+@click.option("--resume", is_flag=True, help="Let the queue go on.")
+@json_option
+@with_router
+async def stop(router: Router, /, resume: bool, as_json: bool) -> None:
+    """End every execution, job and worker now, and pause the queue."""
+    if resume:
+        require_a_person()
+        await stopping.resume(router.store)
+    elif alive := await stopping.stop_everything(router.store):
+        raise AthenaError(f"The queue is paused, but these could not be confirmed dead: {', '.join(alive)}.")
+    if as_json:
+        print_json({"paused": not resume})
+    else:
+        click.echo(
+            "The queue goes on." if resume else 'Nothing is running. "athena stop --resume" lets the queue go on.'
+        )
+
+
+@click.command("clean")
+@with_router
+async def clean(router: Router, /) -> None:
+    """Let go now of the logs, checkpoints and merged worktrees that are past [retention]."""
+    click.echo(f"The files of {await tidy(router.store)} executions expired.")
