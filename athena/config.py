@@ -1,6 +1,7 @@
 """The user's settings, and where Athena keeps its own files. Nothing here is ever read from a workspace."""
 
 import hashlib
+import json
 import os
 import tomllib
 from functools import cached_property, lru_cache
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from athena.model.errors import UsageError, one_line
 from athena.model.input import Command, Input
@@ -28,6 +29,14 @@ def _as_text(value: object) -> object:
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 
+def _as_list(value: object) -> object:
+    """A variable holds a list as JSON, or with commas between the items."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.startswith("[") else [item.strip() for item in value.split(",") if item.strip()]
+
+
+Lines = Annotated[tuple[Line, ...], BeforeValidator(_as_list)]
 Folder = Annotated[Line, AfterValidator(_absolute)]
 Expanded = Annotated[str, Field(pattern=r"^[^\x00]*$"), AfterValidator(os.path.expanduser)]
 Variables = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], Annotated[Expanded, BeforeValidator(_as_text)]]
@@ -87,6 +96,20 @@ class Retention(Input):
     max_gb: float = Field(5, gt=0)
 
 
+class BridgeSettings(Input):
+    workspace: Folder = Field("~/ai-workspace", validate_default=True)
+    mode: Literal["safe", "admin"] = "safe"
+    admin_ack: str = ""
+    approval: Literal["auto", "confirm", "local"] = "confirm"
+    allow_shell: bool = False
+    allow_docker: bool = False
+    allow_commands: Lines = ()
+    allow_secret_files: Lines = ()
+    token: SecretStr | None = None
+    port: int = Field(8787, ge=0, le=65535)
+    allowed_origins: Lines = ()
+
+
 class Config(Input):
     providers: dict[ProviderName, ProviderSettings] = Field(default_factory=dict)
     combos: dict[Name, ComboSettings] = Field(default_factory=dict)
@@ -96,6 +119,7 @@ class Config(Input):
     audit: Audit = Field(default_factory=Audit)
     worktrees: Worktrees = Field(default_factory=Worktrees)
     retention: Retention = Field(default_factory=Retention)
+    bridge: BridgeSettings = Field(default_factory=BridgeSettings)
 
     @cached_property
     def redactor(self) -> Redactor:

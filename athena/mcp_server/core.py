@@ -4,7 +4,7 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import anyio
 from anyio.abc import TaskGroup
@@ -16,16 +16,19 @@ from athena.mcp_server.server import make_server
 if TYPE_CHECKING:
     from athena.router.router import Router
 
+ToolSet = Literal["agents", "bridge", "all"]
+
 _SETTLE_S = 0.5
 
 
 class Core:
     """Loads the router, and with it the database library, at the first call: a client waits for `tools/list`."""
 
-    def __init__(self, tasks: TaskGroup) -> None:
+    def __init__(self, tasks: TaskGroup, tool_set: ToolSet) -> None:
         self._tasks = tasks
         self._router: Router | None = None
-        self.server = make_server((*execution_tools.TOOLS, *task_tools.TOOLS), self.router)
+        tools = (*execution_tools.TOOLS, *task_tools.TOOLS) if tool_set != "bridge" else ()
+        self.server = make_server(tools, self.router)
 
     def router(self) -> "Router":
         from athena.router.router import Router
@@ -48,10 +51,10 @@ class Core:
 
 
 @asynccontextmanager
-async def open_core() -> AsyncIterator[Core]:
+async def open_core(tool_set: ToolSet = "agents") -> AsyncIterator[Core]:
     """On leaving the block, or on a signal, whatever this server still runs is ended and recorded."""
     async with anyio.create_task_group() as tasks:
-        core = Core(tasks)
+        core = Core(tasks, tool_set)
         tasks.start_soon(_exit_on_signal, core)
         tasks.start_soon(core.keep_house)
         try:

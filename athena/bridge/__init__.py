@@ -1,0 +1,1 @@
+"""Jailed files, search and a terminal for a client that works on a project itself."""
