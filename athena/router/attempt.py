@@ -7,7 +7,7 @@ import anyio
 
 import aegis
 from athena.model.evidence import Ran
-from athena.model.execution import Attempt, Failure, Findings, State
+from athena.model.execution import Attempt, Changes, Failure, Findings, State
 from athena.providers.discovery import search_path
 from athena.providers.report import Report
 from athena.registry import outcomes
@@ -36,7 +36,7 @@ async def attempt(
         await (_observed(run, agent, observer) if observer else agent.work())
         await remember_health(run.store, provider, this)
         if not this.state.ended:
-            _require_substance(this, report, observer)
+            await _require_substance(this, report, observer)
         if not this.state.ended:
             await _verify(run, this, report, observer)
     finally:
@@ -69,7 +69,7 @@ async def _observed(run: Run, agent: Agent, observer: Observer) -> None:
                 agent.attempt.changed = await observer.after_attempt()
 
 
-def _require_substance(this: Attempt, report: Report, observer: Observer | None) -> None:
+async def _require_substance(this: Attempt, report: Report, observer: Observer | None) -> None:
     """A final event is not yet work. CLIs give one, and exit 0, in each of these cases."""
     kept_from_writing = observer is not None and any(map(_TOOLS_THAT_WRITE.search, report.denials))
     if report.denials and not this.changed and (kept_from_writing or not report.tools_succeeded):
@@ -77,8 +77,13 @@ def _require_substance(this: Attempt, report: Report, observer: Observer | None)
         this.fail(Failure.PERMISSION_DENIED, f"{this.provider} was refused its tools ({refused}), and changed nothing.")
     elif not this.answer and not this.changed:
         this.fail(Failure.NO_RESULT, f"{this.provider} gave an empty answer.")
-    elif admission := gave_up(this.answer, observer.changes if observer else None):
+    elif admission := await _admission(this.answer, observer.changes if observer else None):
         this.fail(Failure.GAVE_UP, f"{this.provider} said: {admission[:400]}")
+
+
+async def _admission(answer: str, changes: Changes | None) -> str | None:
+    # A thread costs more than reading a short answer, and a long one would hold up every other call.
+    return gave_up(answer, changes) if len(answer) < 2000 else await anyio.to_thread.run_sync(gave_up, answer, changes)
 
 
 async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | None) -> None:

@@ -47,6 +47,8 @@ PROGRAMS = {
         Program("copilot", "npm", "@github/copilot@1.0.102"),
         Program("aider", "pip", "aider-chat==0.86.2"),
         Program("claude-code-mcp", "npm", "@steipete/claude-code-mcp@1.10.12"),
+        Program("desktop-commander", "npm", "@wonderwhy-er/desktop-commander@0.3.5"),
+        Program("conformance", "npm", "@modelcontextprotocol/conformance@0.2.0-alpha.12"),
     )
 }
 

@@ -127,7 +127,7 @@ async def test_an_included_secret_is_not_committed_when_the_rules_are_emptied(re
 async def test_removal_saves_first_and_can_be_continued_from_another_process(repo, create, sh, tmp_path):
     place = (await create()).place
     sh("echo unsaved > new", place.path)
-    worktree = await Worktree.find(await Repository.find(repo, tmp_path / "state", Custody()), place.branch)
+    worktree = await Worktree.find(await Repository.find(place.root, tmp_path / "state", Custody()), place.branch)
     await worktree.remove()
     await worktree.remove()
     assert not place.path.exists()
