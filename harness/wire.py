@@ -56,6 +56,10 @@ class Wire:
     def notify(self, method: str, /, **params: Any) -> None:
         self._write({"method": method, "params": params})
 
+    def has_answered(self, number: int) -> bool:
+        """Whether its reply was among those read while waiting for others."""
+        return number in self._early
+
     def result(self, number: int) -> Message:
         while number not in self._early:
             if not (line := self.stdout.readline()):

@@ -72,3 +72,7 @@ def test_only_variables_that_are_named_like_secrets_count():
         "KEY_FILE": "/usr/bin/env",
     }
     assert secrets_in(environment) == {"abcdefgh", "ijklmnop"}
+
+
+def test_one_huge_write_is_capped_like_many_small_ones():
+    assert len(streamed([b"line\n" * 100_000], head=1000, tail=1000)) < 2100

@@ -28,13 +28,13 @@ class Capped:
         return self._end.decode(errors="replace").strip()
 
     def write(self, data: bytes) -> None:
-        self._held += data
         if self._room > 0:
-            self._room -= len(data)
-            safe, held = self._redactor.part(bytes(self._held))
-            self._held[:] = held
+            head, data = data[: self._room], data[self._room :]
+            self._room -= len(head)
+            safe, self._held[:] = self._redactor.part(bytes(self._held) + head)
             self._pass_on(safe)
-        elif (excess := len(self._held) - self._keep) > 0:
+        self._held += data
+        if (excess := len(self._held) - self._keep) > 0 and not self._room:
             self._dropped += excess
             del self._held[:excess]
 

@@ -43,6 +43,8 @@ class Combo:
             last = await self._attempt_and_repair(capsule)
             if last.state == State.COMPLETED:
                 return last
+            if capsule.turn.continues and last.failure == Failure.CRASHED and not (last.repair or last.changed):
+                self._waiting.appendleft(provider)  # The CLI may have lost the conversation. A summary will do.
             # That a provider is still down says less than how the others did.
             decisive = decisive if decisive and known_down and last.resets_at else last
         return decisive or self._nobody_started()

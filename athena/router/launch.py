@@ -57,8 +57,10 @@ class Capsule:
 
 def first_turn(run: Run, provider: Provider) -> Turn:
     earlier = run.plan.earlier
+    tried = any(each.provider == provider.name and each.state != State.SKIPPED for each in run.record.attempts)
     # Some CLIs file their conversations by folder.
-    continues = conversation(provider, earlier.attempts) if earlier and earlier.folder == run.folder else None
+    possible = earlier and earlier.folder == run.folder and not tried
+    continues = conversation(provider, earlier.attempts) if earlier and possible else None
     prompt = prompts.opening(run.plan, run.record, in_conversation=continues is not None)
     return Turn(provider, prompt, run.request.access, continues)
 

@@ -53,7 +53,8 @@ async def remember_health(store: Store, provider: Provider, attempt: Attempt) ->
         now = time.time()
         given = attempt.resets_at if attempt.resets_at and attempt.resets_at > now else None
         attempt.resets_at = min(given or now + _COOLDOWN_S[attempt.failure], now + _LONGEST_COOLDOWN_S)
-        model = "*" if attempt.failure == Failure.AUTH else provider.model or ""
+        # A bad login is bad for every model. A 403 may be about this one alone.
+        model = "*" if attempt.failure == Failure.AUTH and "403" not in (attempt.error or "") else provider.model or ""
         cooldown = Cooldown(provider.name, model, provider.identity(), attempt.failure, attempt.resets_at)
         await store.write(cooldowns.begin, cooldown)
     elif attempt.failure is None and (disproved := await cooling(store, provider)):
@@ -88,18 +89,17 @@ async def rank(config: Config, store: Store, profile: str, prefer: str | None = 
 def _weigh(
     provider: Provider, prefer: str | None, cooldown: Cooldown | None, card: Scorecard | None
 ) -> tuple[tuple[bool, bool, bool, float], Provider, str]:
-    uncredentialed = provider.billing is None and bool(provider.adapter.keys) and not provider.settings.env
     reasons = (
         describe(cooldown) if cooldown else "",
         "it has the conversation" if provider.name == prefer else "",
-        "no login or key found" if uncredentialed else "",
+        "no login or key found" if provider.lacks_credentials else "",
         f"{card.verified} of {card.judged} verified" if card else "",
     )
     # A provider with too little history counts as even odds, so a proven one passes it and a poor one does not.
     key = (
         bool(cooldown),
         provider.name != prefer,
-        uncredentialed,
+        provider.lacks_credentials,
         -(card.rate if card and card.rate is not None else 0.5),
     )
     return key, provider, f"{provider.name} ({'; '.join(filter(None, reasons)) or 'ready'})"

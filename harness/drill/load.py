@@ -65,7 +65,7 @@ class Client:
                 tool = "cancel_execution" if self.chance.random() < 0.15 else "get_execution"
                 self.call(tool, execution_id=waiting.popleft())
             with suppress(psutil.Error):
-                process = psutil.Process(self.server and self.server.process.pid)
+                process = psutil.Process(self.server.process.pid if self.server else None)
                 self.samples.append((process.memory_info().rss, process.num_fds()))
 
     def call(self, tool: str, /, **arguments: Any) -> dict[str, Any]:

@@ -127,3 +127,14 @@ def test_a_spent_budget_stops_further_attempts(world):
     world.configure(policy={"daily_budget_usd": 0.6})
     result = ask(server, attempts=["free"])
     assert (result["failure"], "attempts" in result) == ("over_budget", False)
+
+
+def test_a_conversation_that_the_cli_has_lost_goes_on_from_a_summary(world):
+    lost = (
+        "if '--resume' in sys.argv: sys.exit('No conversation found')\nif 'Second' in prompt: assert 'First' in prompt"
+    )
+    world.agent("talker", answers(before=lost), adapter="claude")
+    server = world.server()
+    first = ask(server, attempts=["talker"], prompt="First")
+    second = ask(server, resume=first["execution_id"], prompt="Second")
+    assert steps(second) == [("talker", "failed", "crashed"), ("talker", "completed", None)]
