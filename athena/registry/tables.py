@@ -57,6 +57,15 @@ outcomes = Table(
     Column("cost_usd", Float),
 )
 
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("result", Text, primary_key=True),
+    Column("attempts", Integer, nullable=False),
+    Column("cost_usd", Float, nullable=False),
+)
+
 tasks = Table(
     "tasks",
     metadata,
@@ -83,6 +92,35 @@ approvals = Table(
     Column("expires_at", Float, nullable=False, index=True),
     Column("status", Text, nullable=False),
 )
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False),
+    Column("used_at", Float),
+    Column("revoked", Boolean, nullable=False),
+    Column("client_id", Text),
+    Column("redirect_uri", Text),
+    Column("resource", Text),
+    Column("scope", Text, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("grant_id", Text, nullable=False),
+    Column("expires_at", Float, nullable=False, index=True),
+    Column("uses", Integer, nullable=False),
+    Column("details", Text, nullable=False),
+)
+
+keys = Table("keys", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
 
 audit = Table(
     "audit",
