@@ -94,6 +94,7 @@ async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | 
         ran=list(report.commands),
         changes=observer.changes if observer else None,
         read_before=observer.read_before if observer else _nothing_before,
+        resumed=run.plan.earlier.changes if run.plan.earlier else None,
     )
     this.verification = await verify(case, bench(run))
     if run.record.worktree:

@@ -1,9 +1,11 @@
 """What the agents changed, as Athena saw it, without the litter that its own checks left."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
-from athena.model.execution import MAX_LISTED, Changes, Execution
+from athena.model.errors import AthenaError
+from athena.model.execution import MAX_LISTED, Changes, Execution, State
 from athena.process.output import Capped
 from athena.redact import Redactor
 from athena.registry.files import open_private
@@ -31,9 +33,11 @@ class Observer:
         checkpoints = await Checkpoints.open(run.folder, run.store.folder, run.custody)
         now, earlier = await checkpoints.take(watch=run.request.verification.protect), run.plan.earlier
         observer = cls(run, checkpoints, now)
-        # A task's tries are judged together, so what an earlier one changed still counts as changed.
-        if run.plan.task_handle and earlier and earlier.folder == run.folder and earlier.before and earlier.after:
-            observer._before = await checkpoints.carry(earlier.after, earlier.before, onto=now)
+        # Work that goes on from an unfinished try is judged whole, so what that try changed still counts as changed.
+        unfinished = earlier and (run.plan.task_handle or earlier.state not in (State.COMPLETED, State.CANCELLED))
+        if earlier and unfinished and earlier.folder == run.folder and earlier.before and earlier.after:
+            with suppress(AthenaError):  # Its checkpoints have expired.
+                observer._before = await checkpoints.carry(earlier.after, earlier.before, onto=now)
         run.record.before = observer._before
         if observer._before != now:
             await observer._record()

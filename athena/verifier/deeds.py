@@ -81,7 +81,7 @@ _NOT_IN_FILES = re.compile(
 )
 _TESTS_ADDED = re.compile(
     r" (?:(?!for|to|the|in|no\b)[\w-]+ ){0,3}(tests?|test cases?|test coverage)"
-    r"(?= (for|that|to|in|cover\w+|and)\b|[.,:;]|$)"
+    r"(?= (for|that|to|in|cover\w+|and)\b|[.,:;](?!\S)|$)"
 )
 _TESTS_KEPT = re.compile(
     r"\b(?:(?:did not|didn't|have not|haven't|without) (?:touch|modif|chang|edit)\w* (?:any |the "

@@ -40,7 +40,9 @@ async def _visit(urls: list[str], serve: str | None, runner: Runner) -> dict[str
         filter(None, (shutil.which(name, path=runner.bench.path) for name in (*_BROWSERS, _MAC_CHROME))), None
     )
     if not importlib.util.find_spec("playwright"):
-        return dict.fromkeys(urls, ("inconclusive", 'Playwright is not installed. Install Athena with its "pages" extra.'))
+        return dict.fromkeys(
+            urls, ("inconclusive", 'Playwright is not installed. Install Athena with its "pages" extra.')
+        )
     if not browser:
         return dict.fromkeys(urls, ("inconclusive", "Neither Chromium nor Chrome is on PATH. Install one."))
     async with AsyncExitStack() as stack:

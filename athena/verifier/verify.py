@@ -38,6 +38,8 @@ class Case:
     changes: Changes | None
     """Against the state before the first attempt. None under a read-only profile, after which nothing is run."""
     read_before: ReadBefore
+    resumed: Changes | None = None
+    """What the execution that this one resumes changed. The agent may well speak of that too."""
 
 
 async def verify(case: Case, bench: Bench) -> Findings:
@@ -62,10 +64,11 @@ async def _inspect(case: Case, changes: Changes, folder: Path) -> list[Check]:
     """All that can be told from the files, without running anything."""
     scripts = scripts_of([split_command(line) for line in case.asked.commands])
     edits = await read_edits(folder, changes, case.read_before, scripts)
+    spoken_of = Changes(**{kind: [*getattr(changes, kind), *paths] for kind, paths in case.resumed or Changes()})
     return [
         *boundaries(case.asked.protect, case.write_set, changes),
         *await anyio.to_thread.run_sync(tampering, edits, scripts, case.answer),
-        *await untrue_deeds(case.answer, folder, changes, edits, case.read_before),
+        *await untrue_deeds(case.answer, folder, spoken_of, edits, case.read_before),
     ]
 
 

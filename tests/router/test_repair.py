@@ -81,3 +81,11 @@ def test_each_verdict_is_written_to_the_verdict_folder(world, run):
     (file,) = (world.home / "verdicts").iterdir()
     assert file.name == f"{result['execution_id']}.json"
     assert json.loads(file.read_text())["verification"]["verdict"] == "fail"
+
+
+def test_a_resumed_agent_may_speak_of_its_earlier_work_but_unfinished_tampering_still_counts(world, run):
+    world.agent("agent", f"{FIX}; print('I updated cart.py.')")
+    world.agent("cheat", f"os.remove('test_cart.py'); {CRASH}")
+    assert run("agent", resume=run("agent")["execution_id"])["state"] == "completed"
+    world.agent("next", "print('Done.')")
+    assert run("next", resume=run("cheat")["execution_id"])["verification"]["verdict"] == "escalate"
