@@ -17,6 +17,7 @@ from athena.model.execution import Termination
 from athena.process import channels, helper
 from athena.process.channels import Sink
 from athena.process.custody import Custody, SurvivorsError, sweep
+from athena.process.sandbox.rules import Sandbox
 
 GRACE_S = 2.0
 _CONFIRM_S = 5.0
@@ -37,6 +38,7 @@ class Launch:
     cwd: Path
     env: Mapping[str, str]
     pty: bool = False
+    sandbox: Sandbox | None = None
 
 
 class Child:
@@ -82,7 +84,7 @@ class Child:
             for descriptor in self._theirs:
                 os.close(descriptor)
         with suppress(ConnectionError):
-            await loop.sock_sendall(self._socket, json.dumps(plan).encode() + b"\n")
+            await loop.sock_sendall(self._socket, json.dumps(plan | {"sandbox": launch.sandbox}).encode() + b"\n")
         await self._answered.wait()
         if self._warden is None and self.termination == "unconfirmed" and self._error is None:
             self._error = AthenaError(f"{launch.argv[0]} could not be started: Athena's process helper died.")

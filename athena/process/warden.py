@@ -5,6 +5,7 @@ the socket closing means that it died. The warden answers with `started` or `err
 """
 
 import ctypes
+import errno
 import fcntl
 import json
 import os
@@ -21,6 +22,8 @@ from contextlib import suppress
 import psutil
 
 from athena.process import tree
+from athena.process.sandbox.cell import Cell
+from athena.process.sandbox.rules import Sandbox
 
 _UNASKED_GRACE_S = 0.5
 _LOOK_EVERY_S = 0.1
@@ -63,19 +66,24 @@ class Warden:
         self._adopts = adopt_orphans()
         self._exits, _ = child_exits()
         self._command: subprocess.Popen[bytes] | None = None
+        self._cell = Cell()
         self._exited = False
         self._seen: set[psutil.Process] = set()
 
     def run(self, stdio: list[int]) -> None:
         if self._start(stdio):
             self._end_all(self._watch())
+        self._cell.vacate()
         tell(self._owner, clear="confirmed" if self._adopts else "best_effort")
+        self._cell.remove_temp()
 
     def _start(self, stdio: list[int]) -> bool:
         if not (line := self._owner.makefile("rb").readline()).endswith(b"\n"):
             return False
         plan = json.loads(line)
         try:
+            if plan["sandbox"]:
+                plan["argv"] = self._cell.build(Sandbox(*plan["sandbox"]), plan["argv"], plan["cwd"], plan["env"])
             self._command = subprocess.Popen(
                 plan["argv"],
                 cwd=plan["cwd"],
@@ -84,16 +92,25 @@ class Warden:
                 stdout=stdio[1],
                 stderr=stdio[2],
                 start_new_session=True,
-                preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if plan["pty"] else None,
+                preexec_fn=(lambda: self._before_exec(plan["pty"])) if plan["pty"] or self._cell.enter else None,
             )
         except OSError as error:
             tell(self._owner, error=[error.errno, error.strerror, error.filename])
+            return False
+        except subprocess.SubprocessError:
+            tell(self._owner, error=[errno.EPERM, "its sandbox or terminal could not be entered", None])
             return False
         finally:
             for descriptor in stdio:
                 os.close(descriptor)
         tell(self._owner, started=os.getpid())
         return True
+
+    def _before_exec(self, pty: bool) -> None:
+        if pty:
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        if self._cell.enter:
+            self._cell.enter()
 
     def _watch(self) -> float:
         """Wait until the command exits or the owner is done with it, and return the grace that the rest get."""
