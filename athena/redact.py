@@ -68,7 +68,9 @@ class Redactor:
         """Split a stream's data into what is now safe to show, and what to pass again with the next piece."""
         if b"\x1b" in data:
             data = _ESCAPE.sub(b"", data)
-        matches = sorted(self._matches(data))
+        matches = sorted(self._matches(data)) if len(data) >= _SHORTEST_SECRET else []
+        if last and not matches:
+            return data, b""
         cut = len(data) if last else max(data.rfind(b"\n") + 1, len(data) - WINDOW)
         for start, _, _, end in () if last else reversed(matches):
             if start < cut and (end > cut or end == len(data)):

@@ -1,5 +1,6 @@
 """The athena command."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -26,8 +27,10 @@ _COMMANDS = {
     "clean": ("task", "Let expired logs, checkpoints and worktrees go now."),
     "audit": ("audit", "Print or export the audit log."),
     "stats": ("stats", "Show how each provider's work has stood up."),
+    "dashboard": ("dashboard", "See and steer the agents in a browser."),
     "providers": ("providers", "List the providers, or clear a cooldown."),
     "doctor": ("doctor", "Check the setup, and say how to mend what is wrong."),
+    "token": ("token", "Give and take back access over HTTP."),
     "install": ("install", "Register Athena with an MCP client."),
 }
 
@@ -39,7 +42,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        gc.disable()  # Importing makes many objects and no garbage.
         values = vars(import_module(f"athena.cli.{_COMMANDS[cmd_name][0]}")).values()
+        gc.freeze()
+        gc.enable()
         return next(value for value in values if isinstance(value, click.Command) and value.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

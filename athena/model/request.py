@@ -1,15 +1,23 @@
 """What a caller asks for. The descriptions are the tools' documentation, and cost the caller context."""
 
-from pathlib import PurePosixPath
+import hashlib
+import os
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, Field, StringConstraints, field_validator
 
 from aegis import PROFILES, Access
+from athena.model.errors import UsageError
 from athena.model.input import Arguments, Command, unknown
 
 MAX_PROMPT_BYTES = 1024 * 1024
+
+
+def resolve_folder(given: str) -> Path:
+    if not os.path.isabs(expanded := os.path.expanduser(given)):
+        raise UsageError(f'working_directory: "{given}" is relative. Give an absolute path, or one that starts with ~.')
+    return Path(os.path.realpath(expanded))
 
 
 def _inside_the_folder(path: str) -> str:
@@ -19,6 +27,8 @@ def _inside_the_folder(path: str) -> str:
 
 
 def _glob(pattern: str) -> str:
+    from pathspec import GitIgnoreSpec
+
     # In gitignore syntax "./src" matches nothing, where people mean the src at the top.
     pattern = pattern[1:] if pattern.startswith("./") else "**" if pattern == "." else pattern
     GitIgnoreSpec.from_lines([pattern])
@@ -78,6 +88,11 @@ class Work(Arguments):
     @property
     def access(self) -> Access:
         return PROFILES[self.profile].access
+
+    @property
+    def sha256(self) -> str:
+        """Tells a repeated request from another one with the same idempotency key."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
 
 
 class Combo(Work):

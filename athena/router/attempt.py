@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import partial
 
 import anyio
 
@@ -11,6 +12,7 @@ from athena.model.execution import Attempt, Changes, Failure, Findings, State
 from athena.providers.discovery import search_path
 from athena.providers.report import Report
 from athena.registry import outcomes
+from athena.router import containment
 from athena.router.agent import Agent
 from athena.router.launch import Capsule
 from athena.router.observer import Observer
@@ -32,11 +34,14 @@ async def attempt(
     run.record.attempts.append(this)
     run.record.provider, run.record.activity = provider.name, "starting"
     await run.save(State.RUNNING)
+    run.narrate(f"{provider} starts.")
     try:
         await (_observed(run, agent, observer) if observer else agent.work())
         await remember_health(run.store, provider, this)
         if not this.state.ended:
             await _require_substance(this, report, observer)
+        if observer or this.state.ended:
+            containment.explain(run, this.sandbox, f"{report.stdout.end}\n{report.stderr.end}")
         if not this.state.ended:
             await _verify(run, this, report, observer)
     finally:
@@ -51,12 +56,18 @@ def bench(run: Run) -> Bench:
         run.record.activity = run.brief(f"checking: {' '.join(argv)}", 160)
         if run.record.state == State.RUNNING:
             run.record.state = State.VERIFYING
+        if await containment.checks_lack_sandbox(run):
+            honours = frozenset(aegis.Access)
+            return await run.ask(
+                aegis.Launch(run.request.profile, "checks", honours, True, True, lacks_required_sandbox=True)
+            )
         # The caller's commands were allowed at the start, by Aegis or by a person.
         by_person = run.plan.origin == "person" or any(each.question == "Approval" for each in run.record.rulings)
         return await run.ask(run.plan.may_run(argv, "person" if origin == "caller" and by_person else origin))
 
     path = os.pathsep.join(search_path(run.config, os.environ.get("PATH", os.defpath)))
-    return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit)
+    confine, explain = partial(containment.confine_check, run), partial(containment.explain, run)
+    return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit, confine, explain)
 
 
 async def _observed(run: Run, agent: Agent, observer: Observer) -> None:

@@ -74,7 +74,7 @@ class Combo:
         """What a person approved is the first to start, unchanged. Every launch also needs Aegis."""
         approved = next((capsule for capsule in self._approved if capsule.turn.provider is turn.provider), None)
         capsule = approved or await prepare(self._run, turn)
-        if not (decision := await clear_for_launch(self._run, capsule, self._may_launch(turn.provider))).allowed:
+        if not (decision := clear_for_launch(self._run, capsule, self._may_launch(turn.provider))).allowed:
             self._run.skip(turn.provider, Failure.DENIED, decision.detail)
             return None
         self._approved = []

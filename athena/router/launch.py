@@ -4,7 +4,9 @@ import hashlib
 import math
 import os
 import shlex
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import aegis
 from athena.model.execution import Attempt, State
@@ -12,7 +14,7 @@ from athena.process.child import Launch
 from athena.providers.adapter import Adapter, Invocation, Job
 from athena.providers.catalog import Provider
 from athena.providers.report import Report
-from athena.router import prompts
+from athena.router import containment, prompts
 from athena.router.run import Run
 
 
@@ -43,9 +45,12 @@ class Capsule:
         # Some CLIs take the prompt as an argument.
         prompt = None if self.call.stdin else self.turn.prompt
         argv = shlex.join("PROMPT" if prompt and word.endswith(prompt) else word for word in self.launch.argv)
+        sandbox = self.launch.sandbox
+        writable = f"  writable: {shlex.join(sandbox.writable)}\n" if sandbox else ""
         return (
             f"{self.turn.provider}: {argv}\n"
             f"  in {self.launch.cwd}, with {self.turn.access} access, sandbox {self.sandbox or 'none'}\n"
+            f"{writable}"
             f"  environment: {' '.join(sorted(self.launch.env))}\n"
             f"  deadlines in seconds: attempt {self.timeout_s:g}, idle {self.idle_s:g}, overall {self.overall_s:g}"
         )
@@ -81,6 +86,7 @@ def conversation(provider: Provider, attempts: list[Attempt]) -> Attempt | None:
 async def prepare(run: Run, turn: Turn) -> Capsule:
     provider, request = turn.provider, run.request
     assert provider.command
+    mechanism = await containment.mechanism_for(run, turn.access, has_own=provider.adapter.has_sandbox)
     job = Job(
         prompt=turn.prompt,
         folder=run.folder,
@@ -90,28 +96,32 @@ async def prepare(run: Run, turn: Turn) -> Capsule:
         model=provider.model,
         session=turn.continues.session if turn.continues else None,
         budget_usd=await run.budget_left(),
-        files=run.store.private("executions", run.id),
+        # A new one each time, or a link left there by one agent would redirect what is written for the next.
+        files=Path(tempfile.mkdtemp(prefix="agent-", dir=run.store.private("executions", run.id))),
         custody=run.custody,
+        sandbox=mechanism,
     )
     adapter = provider.adapter(job, Report(run.log, run.redactor))
     call = await adapter.invocation()
     env = {**job.env, "PWD": str(run.folder), **call.env}
+    sandbox = containment.for_agent(run, provider, job, mechanism) if mechanism else None
+    own = call.sandbox if call.sandbox and not await containment.own_sandbox_fails(run) else None
     return Capsule(
         turn=turn,
         adapter=adapter,
         call=call,
-        launch=Launch((*job.command, *call.args), run.folder, env, provider.settings.pty),
-        sandbox=call.sandbox,
+        launch=Launch((*job.command, *call.args), run.folder, env, provider.settings.pty, sandbox),
+        sandbox=mechanism or own,
         timeout_s=turn.timeout_s or request.attempt_timeout_s or aegis.PROFILES[request.profile].attempt_timeout_s,
         idle_s=request.idle_timeout_s or provider.settings.idle_timeout_s or adapter.idle_timeout_s or math.inf,
         overall_s=request.overall_timeout_s or math.inf,
     )
 
 
-async def clear_for_launch(run: Run, capsule: Capsule, question: aegis.Launch) -> aegis.Decision:
-    """Aegis's recorded decision on this very capsule."""
+def clear_for_launch(run: Run, capsule: Capsule, question: aegis.Launch) -> aegis.Decision:
+    """Aegis's decision on this very capsule. Save the record before starting it."""
     run.audit("launch", provider=str(capsule.turn.provider), sha256=capsule.sha256, plan=capsule.describe())
-    return await run.ask(
+    return run.rule(
         replace(
             question,
             plan_sha256=capsule.sha256,

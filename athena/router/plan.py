@@ -1,6 +1,5 @@
 """Turns a request into a plan, or refuses it with the cause. Nothing has started or been recorded yet."""
 
-import hashlib
 import os
 import tempfile
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from athena.model.errors import UsageError
 from athena.model.execution import Execution, WorktreeSite
 from athena.model.ids import new_id
 from athena.model.input import split_command, unknown
-from athena.model.request import Combo, Request
+from athena.model.request import Request, resolve_folder
 from athena.process.nesting import depth
 from athena.providers.catalog import Provider, choose
 from athena.registry.store import Store, require_space
@@ -111,16 +110,6 @@ def _current_folder() -> Path:
         return Path.cwd()
     except FileNotFoundError:
         return Path("/")
-
-
-def request_hash(request: Combo) -> str:
-    return hashlib.sha256(request.model_dump_json(exclude_defaults=True).encode()).hexdigest()
-
-
-def resolve_folder(given: str) -> Path:
-    if not os.path.isabs(expanded := os.path.expanduser(given)):
-        raise UsageError(f'working_directory: "{given}" is relative. Give an absolute path, or one that starts with ~.')
-    return Path(os.path.realpath(expanded))
 
 
 def _require_sense(request: Request, earlier: Execution | None) -> None:

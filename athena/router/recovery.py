@@ -9,8 +9,6 @@ from athena.model.execution import Ending, Execution, State
 from athena.process.custody import Custody, sweep
 from athena.registry import approvals, executions, leases
 from athena.registry.store import Store
-from athena.router.observer import record_changes
-from athena.workspace.checkpoint import Checkpoints
 
 _INTERRUPTED = Ending(state=State.INTERRUPTED, error="The Athena process that ran it died. Its processes were ended.")
 _UNCONFIRMED = Ending(
@@ -60,6 +58,9 @@ async def clear_up(store: Store, custody: Custody) -> None:
 
 
 async def _observe(store: Store, custody: Custody, execution: Execution) -> None:
+    from athena.router.observer import record_changes
+    from athena.workspace.checkpoint import Checkpoints
+
     checkpoints = await Checkpoints.open(execution.folder, store.folder, custody)
     after = await checkpoints.take(since=execution.before)
     await record_changes(execution, checkpoints, after, store, load_config_or_defaults().redactor)

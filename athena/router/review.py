@@ -35,8 +35,9 @@ async def review(run: Run, work: Attempt) -> Review:
     prompt = prompts.review(run.plan, work.answer[:20_000], diff.decode(errors="replace"))
     capsule = await prepare(run, Turn(reviewer, prompt, Access.READ, timeout_s=time_left_s))
     run.record.state, run.record.activity = State.VERIFYING, f"{reviewer} is reviewing"
-    if not (decision := await clear_for_launch(run, capsule, may_launch(reviewer, profile))).allowed:
+    if not (decision := clear_for_launch(run, capsule, may_launch(reviewer, profile))).allowed:
         return Review(provider=reviewer.name, error=decision.detail)
+    await run.save()
     await (agent := Agent(run, capsule)).work()
     this = agent.attempt
     this.state = this.state if this.state.ended else State.COMPLETED

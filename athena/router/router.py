@@ -3,23 +3,26 @@
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
 from sqlalchemy import Connection
 
 import aegis
-from athena.config import load_config, load_config_or_defaults, state_dir
+from athena.config import Config, load_config, load_config_or_defaults, state_dir
 from athena.model.errors import AthenaError, UsageError
 from athena.model.execution import Execution, State
-from athena.model.request import Request
+from athena.model.request import Request, resolve_folder
 from athena.registry import executions
 from athena.registry.store import Store
 from athena.router.audit import note_configuration
-from athena.router.execute import execute
-from athena.router.plan import Plan, make_plan, request_hash, resolve_folder
 from athena.router.recovery import recover, recover_all
-from athena.router.run import Run
+
+# Running work needs the providers and the verifier. They are imported then, so that reading stays quick to start.
+if TYPE_CHECKING:
+    from athena.router.plan import Plan
+    from athena.router.run import Run
 
 _TICK_S = 0.25
 _CANCEL_WAIT_S = 20
@@ -34,13 +37,16 @@ class Router:
         self._tasks = tasks
         self._runs: dict[str, Run] = {}
         self._listening = False
+        self._audited: Config | None = None
 
     async def start(
         self, request: Request, origin: aegis.Origin = "caller", *, may_ask: bool = True
     ) -> tuple[Execution, bool]:
         """The execution, and whether it is new. Bad input raises, and then nothing is recorded or started."""
+        from athena.router.plan import make_plan
+
         key = request.idempotency_key
-        if key and (earlier := await self.store.read(executions.with_key, key, request_hash(request))):
+        if key and (earlier := await self.store.read(executions.with_key, key, request.sha256)):
             return await self.get(earlier), False
         resumed = await self.get(request.resume) if request.resume else None
         plan = replace(await make_plan(request, origin, load_config(), self.store, resumed), may_ask=may_ask)
@@ -48,23 +54,27 @@ class Router:
         return await self.get(recorded), recorded == plan.execution_id
 
     async def launch(
-        self, plan: Plan, key: str | None = None, along: Callable[[Connection], None] | None = None
+        self, plan: "Plan", key: str | None = None, along: Callable[[Connection], None] | None = None
     ) -> str:
         """Record an execution and set it going. `along` shares that transaction, and can prevent it by raising."""
+        from athena.router.run import Run
+
         run = Run(plan, self.store)
         run.audit("request", {"prompt": plan.request.prompt}, profile=plan.request.profile, origin=plan.origin)
         denied = [decision for decision in map(run.rule, plan.questions()) if decision.outcome == "deny"]
 
         def add(connection: Connection) -> str:
-            note_configuration(connection, plan.config)
+            if plan.config is not self._audited:
+                note_configuration(connection, plan.config)
             if along:
                 along(connection)
             # A refusal does not use up the key: the same call should work once the cause is gone.
-            return executions.add(connection, run.record, None if denied else key, key and request_hash(plan.request))
+            return executions.add(connection, run.record, None if denied else key, key and plan.request.sha256)
 
         recorded = None
         try:
             recorded = await self.store.write(add)
+            self._audited = plan.config
         finally:
             if recorded != run.id:
                 run.close()
@@ -146,7 +156,9 @@ class Router:
                 await next(iter(self._runs.values())).ended.wait()
         self.store.close()
 
-    async def _own(self, run: Run) -> None:
+    async def _own(self, run: "Run") -> None:
+        from athena.router.execute import execute
+
         if not self._listening:
             self._listening = True
             self._tasks.start_soon(self._listen_for_cancels)

@@ -14,7 +14,7 @@ from athena.registry import audit, executions, leases, tasks
 from athena.router.approval import require_a_person
 from athena.router.audit import entries
 from athena.router.merge import merge, reopened
-from athena.router.plan import make_plan, request_hash
+from athena.router.plan import make_plan
 from athena.router.recovery import recover
 from athena.router.router import Router
 from athena.router.site import find_worktree
@@ -36,7 +36,7 @@ class Desk:
 
     async def submit(self, submission: Submission, origin: aegis.Origin = "caller") -> tuple[TaskView, bool]:
         """The task, which is on disk by now, and whether it is new."""
-        store, key, fingerprint = self._store, submission.idempotency_key, request_hash(submission)
+        store, key, fingerprint = self._store, submission.idempotency_key, submission.sha256
         if earlier := await store.read(tasks.with_key, key, fingerprint):
             return await self.get(earlier.handle), False
         plan = await make_plan(submissions.as_request(submission), origin, load_config(), store)

@@ -1,5 +1,6 @@
 """Lets old logs, checkpoints and finished worktrees go, by age and by total size. Unmerged work stays."""
 
+import logging
 import os
 import shutil
 import time
@@ -113,7 +114,11 @@ def _size(state: Path) -> int:
 async def keep_house(store: Store) -> None:
     """For a long-lived process: restart workers that died, and tidy up now and then."""
     while True:
-        with suppress(AthenaError, OSError):
+        try:
             await revive(store)
-        await tidy_when_due(store)
+            await tidy_when_due(store)
+        except (AthenaError, OSError):
+            pass  # Calls meet the same trouble, and report it to someone.
+        except Exception:
+            logging.getLogger(__name__).exception("Housekeeping failed")
         await anyio.sleep(5)

@@ -10,7 +10,6 @@ from athena.registry import tasks
 from athena.registry.files import open_private
 from athena.registry.store import Store
 from athena.tasks.board import Board
-from athena.tasks.context import Context
 
 WORKER_MODULE = "athena.tasks.worker"
 
@@ -34,6 +33,8 @@ def has_worker(store: Store, queue: str) -> bool:
 
 def ensure_worker(store: Store, queue: str) -> None:
     """Unless this process lacks the submitter's secrets, or is inside an execution, with which the worker would die."""
+    from athena.tasks.context import Context
+
     with open_private(lock_path(store, queue), "ab") as lock:
         if try_lock(lock.fileno()) and not depth() and (env := Context.of(queue, store).environment()):
             # The worker inherits the lock as its stdin, so nobody starts a second while it loads.
