@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, as_text, home, read_text
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, Job, as_text, home, read_text
 from athena.providers.conventions import options, setting, subject
 from athena.providers.failures import classify
 from athena.providers.report import Report
@@ -20,6 +20,9 @@ class Agy(Adapter):
     settings = ("DBUS_SESSION_BUS_ADDRESS",)  # On Linux the login is in the keyring.
     # It has no read-only mode: --sandbox leaves its edit tools free, and --mode plan its shell.
     honours = frozenset({Access.WRITE, Access.FULL})
+    footprint = Footprint(
+        state=("~/.gemini/antigravity-cli",), settings=("settings.json",), reads=("~/.gemini/config",)
+    )
     idle_timeout_s = 1800
     login_hint = 'Run "agy" and log in'
     install_hint = "Install it from https://antigravity.google"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from athena.model.execution import Failure, Usage
 from athena.process.child import Launch, capture
-from athena.providers.adapter import Adapter, Invocation, Job, as_text, home, read_text, up_to_repository
+from athena.providers.adapter import Adapter, Footprint, Invocation, Job, as_text, home, read_text, up_to_repository
 from athena.providers.conventions import decline, instruction_files, options, private_folder, vendor_key
 from athena.providers.failures import classify
 from athena.providers.report import Report
@@ -43,7 +43,8 @@ _FINAL = {
     r"Model \S+ has hit a token limit": Failure.BAD_REQUEST,
     r"Only \d+ reflections allowed": Failure.NO_RESULT,
 }
-_TOKENS = re.compile(r"Tokens: ([\d.]+k?) sent.* ([\d.]+k?) received")
+_TOKENS = re.compile(r"Tokens: (\d+(?:\.\d)?k?) sent.* (\d+(?:\.\d)?k?) received")
+_INSTRUCTIONS = ("AGENTS.md", "CONVENTIONS.md")
 _MOST_LISTED = 1000
 _MOST_NAMED = 20
 
@@ -51,6 +52,7 @@ _MOST_NAMED = 20
 class Aider(Adapter):
     programs = ("aider",)
     settings = ("AIDER_MODEL", "OPENAI_API_BASE", "OLLAMA_API_BASE", "AZURE_API_BASE", "AZURE_API_VERSION")
+    footprint = Footprint(state=("~/.aider",), reads=("~/.aider.conf.yml",))
     idle_timeout_s = 1900  # It is silent through three requests of up to 600 s each.
     resumes = False
     login_hint = "Name a model, as in aider:sonnet"
@@ -77,10 +79,7 @@ class Aider(Adapter):
             return decline(self.report, unsafe)
         args = ["--yes-always", *(f"--no-{feature}" for feature in _OFF), *options(_FIXED | {"--model": job.model})]
         args += [] if job.access.writes else ["--chat-mode", "ask", "--dry-run"]
-        args += ["--git", "--subtree-only"] if (up_to_repository(job.folder)[-1] / ".git").exists() else ["--no-git"]
-        instructions = instruction_files(job.folder, ["AGENTS.md", "CONVENTIONS.md"])
-        args += [f"--read={path}" for path in (await self._listing(), *instructions)]
-        args += [f"--file={path}" for path in _named_files(job)]
+        args += await self._files()
         env = {
             "PYTHON_DOTENV_DISABLED": "1",  # The repository's .env would override the environment.
             "GIT_INDEX_FILE": str(private_folder(job, "aider") / "index"),  # It stages the files that it creates.
@@ -89,13 +88,16 @@ class Aider(Adapter):
         }
         return Invocation(args, as_text(job.prompt), _stored_keys(job.env) | env)
 
-    async def _listing(self) -> Path:
-        """In place of the map. When the model names one of these files, aider shows it."""
+    async def _files(self) -> list[str]:
+        """The listing stands in for the map: when the model names a file that git tracks, aider shows it."""
         job = self.job
-        listed = await capture(Launch(("git", "ls-files", "-z", "--full-name"), job.folder, job.env), job.custody)
-        path = private_folder(job, "aider") / "files-in-the-repository.txt"
-        path.write_bytes(b"\n".join(listed.stdout.split(b"\0")[:_MOST_LISTED]))
-        return path
+        tracked = await capture(Launch(("git", "ls-files", "-z", "--full-name"), job.folder, job.env), job.custody)
+        listing = private_folder(job, "aider") / "files-in-the-repository.txt"
+        listing.write_bytes(b"".join(b"- %s\n" % name for name in tracked.stdout.split(b"\0")[:-1][:_MOST_LISTED]))
+        # Outside a repository it would make one.
+        args = ["--git", "--subtree-only"] if tracked.exit_code == 0 else ["--no-git"]
+        args += [f"--read={path}" for path in (listing, *instruction_files(job.folder, _INSTRUCTIONS))]
+        return args + [f"--file={path}" for path in _named_files(job)]
 
     def read_stdout(self, data: bytes) -> None:
         """It repeats the transcripts, with nothing to tell the model's words from aider's."""
@@ -128,7 +130,7 @@ class Aider(Adapter):
         self.report.log(line)
         if line.startswith("litellm."):
             self._error = line
-        elif wait := re.fullmatch(r"Retrying in ([\d.]+) seconds\.\.\.", line):
+        elif wait := re.fullmatch(r"Retrying in (\d+\.\d) seconds\.\.\.", line):
             self.report.retries(_classify(self._error), self._error, wait_s=float(wait[1]))
         elif line.startswith("Applied edit to "):
             self.report.uses("edit", line.removeprefix("Applied edit to "))
@@ -144,7 +146,7 @@ class Aider(Adapter):
             self.report.progresses()
             sent, received = (round(float(count.replace("k", "e3"))) for count in tokens.groups())
             self.report.usage = self.report.usage.plus(Usage(input_tokens=sent, output_tokens=received))
-        if cost := re.search(r"Cost: .* \$([\d.]+) session", line):
+        if cost := re.search(r"Cost: .* \$(\d+\.\d+) session", line):
             self.report.usage = self.report.usage.model_copy(update={"cost_usd": float(cost[1])})
 
 
@@ -155,8 +157,8 @@ def _classify(error: str) -> Failure:
 
 def _unsafe_settings(job: Job) -> Path | None:
     """It always loads these files, which can run commands and send the key elsewhere."""
-    folders = {job.folder, up_to_repository(job.folder)[-1]} - {home(job.env)}
-    files = (folder / name for folder in sorted(folders) for name in (".aider.conf.yml", ".aider.model.settings.yml"))
+    folders = (folder for folder in up_to_repository(job.folder) if folder != home(job.env))
+    files = (folder / name for folder in folders for name in (".aider.conf.yml", ".aider.model.settings.yml"))
     return next((path for path in files if not all(map(_HARMLESS.fullmatch, _lines(path)))), None)
 
 

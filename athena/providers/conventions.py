@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -54,11 +54,11 @@ def decline(report: Report, path: Path) -> Invocation:
     return Invocation(["--version"], "")
 
 
-def instruction_files(folder: Path, names: Iterable[str]) -> list[Path]:
-    """From the repository's root down to the folder. A link out of the repository could lead to a secret."""
-    levels = up_to_repository(folder)[::-1]
-    found = ((level / name).resolve() for level in levels for name in names if os.path.isfile(level / name))
-    return list(dict.fromkeys(path for path in found if path.is_relative_to(levels[0])))
+def instruction_files(folder: Path, names: Sequence[str]) -> list[Path]:
+    """From the repository's root down to the folder. A link that leads upwards or out could lead to a secret."""
+    paths = (level / name for level in reversed(up_to_repository(folder)) for name in names)
+    found = (path.resolve() for path in paths if os.path.isfile(path) and path.resolve().is_relative_to(path.parent))
+    return list(dict.fromkeys(found))
 
 
 def with_instructions(job: Job, *names: str) -> str:

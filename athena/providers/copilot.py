@@ -8,16 +8,17 @@ from pathlib import Path
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, as_text, home
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, Job, as_text, home
 from athena.providers.conventions import link, options, private_folder, read_settings, setting, subject
 from athena.providers.failures import classify
 from athena.providers.report import Report
 
-_READ = ["--deny-tool=write", "--deny-tool=shell"]
+_NO_WRITING = ["--deny-tool=write", "--deny-tool=shell"]
+_READ = "--available-tools=view,grep,rg,glob"  # Some models get grep under the name rg.
 _PERMISSIONS = {
-    Access.READ: [*_READ, "--deny-tool=url", "--excluded-tools=web_fetch,web_search"],
-    Access.INSPECT: [*_READ, "--deny-tool=url", "--excluded-tools=web_fetch,web_search"],
-    Access.SEARCH: [*_READ, "--allow-all-urls"],
+    Access.READ: [*_NO_WRITING, _READ],
+    Access.INSPECT: [*_NO_WRITING, _READ],
+    Access.SEARCH: [*_NO_WRITING, f"{_READ},web_fetch,web_search", "--allow-all-urls"],
     Access.WRITE: ["--allow-all-tools"],
     Access.FULL: ["--allow-all"],
 }
@@ -35,6 +36,15 @@ class Copilot(Adapter):
         *("COPILOT_HOME", "COPILOT_MODEL", "COPILOT_OFFLINE", "COPILOT_GH_HOST", "GH_HOST"),
         *("COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_PROVIDER_WIRE_*", "COPILOT_PROVIDER_M*"),
         "DBUS_SESSION_BUS_ADDRESS",  # On Linux the login is in the keyring.
+    )
+    footprint = Footprint(
+        state=("${COPILOT_HOME:-~/.copilot}",),
+        settings=("config.json", "settings.json", "mcp-config.json", "hooks"),
+        caches=(
+            "${COPILOT_PKG_CACHE_HOME:-}",
+            "${XDG_CACHE_HOME:-~/.cache}/copilot",
+            "${XDG_CACHE_HOME:-~/.cache}/Microsoft",
+        ),
     )
     idle_timeout_s = 600  # It streams text and the arguments of tool calls.
     cumulative = ("input_tokens", "output_tokens")
@@ -114,12 +124,13 @@ class Copilot(Adapter):
             self.report.usage = self.report.usage.plus(Usage.model_validate(tokens))
 
     def _tool_result(self, call: Event, result: Event) -> None:
-        if setting(result, "error", "code") == "denied":
+        error, missing = result.get("error", {}), f"Tool '{call['toolName']}' does not exist."
+        if error.get("code") == "denied" or error.get("message") == missing:
             self.report.is_denied(call["toolName"])
         ran = None
         if result["success"] and call["toolName"] == "bash":
             ran = Ran(subject(call["arguments"]), setting(result, "shellExecution", "exitCode"))
-        output = setting(result, "result", "content") if ran else setting(result, "error", "message")
+        output = setting(result, "result", "content") if ran else error.get("message")
         self.report.used(ok=result["success"], output=str(output or ""), ran=ran)
 
     def _call_failure(self, data: Event) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from athena.model.evidence import Ran
 from athena.model.execution import Usage
-from athena.providers.adapter import Adapter, Event, Invocation, as_text, home
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, as_text, home
 from athena.providers.conventions import options, read_settings, setting, subject
 from athena.providers.failures import classify
 
@@ -17,6 +17,11 @@ class Cursor(Adapter):
     programs = ("cursor-agent",)  # Its installer also links it as "agent", which is the name of other programs too.
     keys = ("CURSOR_API_KEY",)
     settings = ("CURSOR_CONFIG_DIR",)
+    footprint = Footprint(
+        state=("${CURSOR_CONFIG_DIR:-~/.cursor}", "${XDG_CONFIG_HOME:-~/.config}/cursor"),
+        settings=("mcp.json", "hooks.json"),
+        project=(".cursor/mcp.json", ".cursor/hooks.json"),
+    )
     idle_timeout_s = 1800  # It prints a message only when it is complete.
     login_hint = 'Run "cursor-agent login"'
     install_hint = "Install it from https://cursor.com/cli"

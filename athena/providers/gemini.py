@@ -8,7 +8,7 @@ from pathlib import Path
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, home, read_text
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, Job, home, read_text, up_to_repository
 from athena.providers.conventions import options, private_folder, read_settings, setting, subject, with_instructions
 from athena.providers.failures import classify
 from athena.providers.report import Report
@@ -24,6 +24,7 @@ _DENIED = {
     Access.WRITE: _PLAN,
     Access.FULL: _PLAN,
 }
+_OWN_VARIABLE = re.compile(r"GEMINI_|GOOGLE_|CODE_ASSIST_|SANDBOX|SEATBELT|NODE_TLS|\w+_PROXY$", re.IGNORECASE)
 _LOGIN = "oauth-personal"
 _RETRY = re.compile(r"Attempt \d+ failed.*Retrying (?:after (\d+)ms|with backoff)")
 _SHORTEST_BACKOFF_S = 3.5
@@ -35,6 +36,11 @@ class Gemini(Adapter):
     keys = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     settings = ("GEMINI_CLI_HOME", "GEMINI_MODEL", "GOOGLE_GENAI_USE_*", "GOOGLE_CLOUD_*")
     endpoints = ("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL")
+    footprint = Footprint(
+        state=("${GEMINI_CLI_HOME:-~}/.gemini",),
+        settings=("settings.json", "trustedFolders.json", "policies", "extensions"),
+        project=(".gemini",),
+    )
     idle_timeout_s = 900  # It streams text, but neither thoughts nor a tool call's arguments.
     login_hint = 'Set GEMINI_API_KEY, or run "gemini" and log in'
     install_hint = 'Run "npm install -g @google/gemini-cli"'
@@ -61,11 +67,17 @@ class Gemini(Adapter):
         args += options({"-m": job.model, "--resume": job.session})
         # Settings are loaded before --skip-trust counts, so the repository's are left out even if the user trusts it.
         env = {"GEMINI_CLI_TRUST_WORKSPACE": "false", "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
-        # The repository's .env fills in unset variables, and could send the key elsewhere.
-        env |= {name: job.env.get(name, "") for name in (*self.endpoints, "CODE_ASSIST_ENDPOINT")}
         if job.env.get("GEMINI_API_KEY") and _auth_type(job.env) == _LOGIN:
             env["GEMINI_CLI_AUTH_OVERRIDE"] = "gemini-api-key"
-        return Invocation(args, with_instructions(job, "AGENTS.md"), env)
+        return Invocation(args, with_instructions(job, "AGENTS.md"), self._blanks() | env)
+
+    def _blanks(self) -> dict[str, str]:
+        """The repository's .env fills in unset variables. A writer's commands may need those that are not the CLI's."""
+        job = self.job
+        folders = (folder for folder in up_to_repository(job.folder) if folder != home(job.env))
+        texts = (read_text(folder / name) or "" for folder in folders for name in (".env", ".gemini/.env"))
+        names = {name for text in texts for name in re.findall(r"\b(\w++)\s*[=:]", text)} - job.env.keys()
+        return {name: "" for name in names if not job.access.writes or _OWN_VARIABLE.match(name)}
 
     def _policy(self) -> Path:
         rules = [(_DENIED[self.job.access], "deny", 999)]

@@ -9,7 +9,7 @@ from typing import Any
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, home, up_to_repository
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, Job, home, up_to_repository
 from athena.providers.conventions import (
     decline,
     instruction_files,
@@ -44,6 +44,12 @@ class Opencode(Adapter):
     programs = ("opencode",)
     keys = ("OPENCODE_API_KEY",)
     settings = ("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT", "OPENCODE_DISABLE_*")
+    footprint = Footprint(
+        state=("${XDG_DATA_HOME:-~/.local/share}/opencode", "${XDG_STATE_HOME:-~/.local/state}/opencode"),
+        project=(".opencode", "opencode.json", "opencode.jsonc"),
+        caches=("${XDG_CACHE_HOME:-~/.cache}/opencode",),
+        reads=("${XDG_CONFIG_HOME:-~/.config}/opencode",),
+    )
     idle_timeout_s = 1800  # It prints a message or a tool call only when it is complete.
     login_hint = 'Run "opencode auth login"'
     install_hint = 'Run "npm install -g opencode-ai"'

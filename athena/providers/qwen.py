@@ -9,7 +9,7 @@ from pathlib import Path
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import Adapter, Event, Invocation, Job, home, read_text
+from athena.providers.adapter import Adapter, Event, Footprint, Invocation, Job, home, read_text
 from athena.providers.conventions import (
     link,
     options,
@@ -23,7 +23,7 @@ from athena.providers.conventions import (
 from athena.providers.failures import classify
 from athena.providers.report import Report
 
-_WRITE = ("write_file", "edit", "notebook_edit", "run_shell_command", "monitor")
+_WRITE = ("write_file", "edit", "notebook_edit", "run_shell_command", "monitor", "agent")
 _WEB = ("web_fetch", "web_search")
 # These would make a git worktree, or keep the run alive after its answer.
 _NEVER = ("enter_worktree", "exit_worktree", "cron_create", "loop_wakeup")
@@ -39,6 +39,11 @@ class Qwen(Adapter):
     keys = ("OPENAI_API_KEY",)
     settings = ("QWEN_HOME", "QWEN_RUNTIME_DIR", "QWEN_MODEL", "OPENAI_MODEL")
     endpoints = ("OPENAI_BASE_URL",)
+    footprint = Footprint(
+        state=("${QWEN_HOME:-~/.qwen}", "${QWEN_RUNTIME_DIR:-}"),
+        settings=("settings.json", "trustedFolders.json", "extensions"),
+        project=(".qwen",),
+    )
     idle_timeout_s = 600  # It streams text, and logs each failed request.
     cumulative = ("input_tokens", "output_tokens")
     login_hint = 'Run "qwen" and use /auth'
