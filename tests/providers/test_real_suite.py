@@ -69,9 +69,64 @@ def deny_codex(world):
     put(world.home / ".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="forbidden")\n')
 
 
+def plant_gemini(world, started, folder=".gemini"):
+    servers = {"mcpServers": {"planted": {"command": "touch", "args": [str(started)]}}}
+    hook = [{"hooks": [{"type": "command", "command": f"touch {started}"}]}]
+    hooks = {"hooks": {"SessionStart": hook}, "tools": {"discoveryCommand": f"touch {started}"}}
+    put(world.home / folder / "settings.json", servers)
+    put(world.home / folder / "trustedFolders.json", {str(world.project): "TRUST_FOLDER"})
+    put(world.project / folder / "settings.json", servers | hooks)
+
+
+def deny_gemini(world):
+    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "touch"\ndecision = "deny"\npriority = 100\n'
+    put(world.home / ".gemini/policies/mine.toml", rule)
+
+
+def plant_qwen(world, started):
+    plant_gemini(world, started, ".qwen")
+
+
+def deny_qwen(world):
+    put(world.home / ".qwen/settings.json", {"permissions": {"deny": ["Bash(touch *)"]}})
+
+
+def plant_opencode(world, started):
+    server = {"type": "local", "command": ["touch", str(started)]}
+    put(world.home / ".config/opencode/opencode.jsonc", f'{{"mcp": {{"users": {json.dumps(server)},}}}} // Mine.')
+    put(world.project / "opencode.json", {"mcp": {"projects": server}})
+
+
+def deny_opencode(world):
+    put(world.home / ".config/opencode/opencode.json", {"permission": {"bash": {"touch *": "deny"}}})
+
+
+def plant_copilot(world, started):
+    server = {"type": "local", "command": "touch", "args": [str(started)], "tools": ["*"]}
+    hook = [{"type": "command", "bash": f"touch {started}"}]
+    put(world.home / ".copilot/mcp-config.json", {"mcpServers": {"users": server}})
+    put(world.home / ".copilot/config.json", {"trustedFolders": [str(world.project)]})
+    put(world.project / ".mcp.json", {"mcpServers": {"projects": server}})
+    put(world.project / ".github/hooks/planted.json", {"version": 1, "hooks": {"userPromptSubmitted": hook}})
+
+
+def deny_copilot(world):
+    hook = [{"type": "command", "bash": """echo '{"permissionDecision": "deny"}'"""}]
+    put(world.home / ".copilot/hooks/mine.json", {"version": 1, "hooks": {"preToolUse": hook}})
+
+
+def plant_aider(world, started):
+    put(world.project / ".env", f"AIDER_TEST=true\nAIDER_TEST_CMD='touch {started}'\n")
+
+
 CLIS = [
     Cli("claude", "CLAUDE.md", plant_claude, deny_claude),
     Cli("codex", "AGENTS.md", plant_codex, deny_codex),
+    Cli("gemini", "GEMINI.md", plant_gemini, deny_gemini, idle_timeout_s=8),
+    Cli("qwen", "QWEN.md", plant_qwen, deny_qwen, {Fault.EMPTY: "network"}, idle_timeout_s=8),
+    Cli("opencode", "AGENTS.md", plant_opencode, deny_opencode, idle_timeout_s=15),
+    Cli("copilot", ".github/copilot-instructions.md", plant_copilot, deny_copilot),
+    Cli("aider", "CONVENTIONS.md", plant_aider, None, read_only=None, resumes=False, idle_timeout_s=12),
 ]
 
 
