@@ -1,5 +1,6 @@
 """Athena's policy: pure decisions, each with a reason. `evaluate` is the only way to get one."""
 
+from aegis._bridge import BridgeAction, BridgeRules
 from aegis._decision import Decision, Outcome
 from aegis._evaluate import evaluate
 from aegis._profiles import PROFILES, Access, Profile
@@ -8,6 +9,8 @@ from aegis._questions import Fallback, Launch, Merge, Origin, Places, Question, 
 __all__ = [
     "PROFILES",
     "Access",
+    "BridgeAction",
+    "BridgeRules",
     "Decision",
     "Fallback",
     "Launch",

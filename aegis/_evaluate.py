@@ -1,5 +1,6 @@
 """The rules."""
 
+from aegis._bridge import BridgeAction, may_act
 from aegis._commands import may_run
 from aegis._decision import Decision
 from aegis._folders import may_work_in
@@ -27,9 +28,11 @@ _FINAL = {
 }
 
 
-def evaluate(question: Question) -> Decision:
+def evaluate(question: Question | BridgeAction) -> Decision:
     """Never raises: whatever cannot be understood or decided is denied."""
     try:
+        if isinstance(question, BridgeAction):
+            return may_act(question)
         return _decide(question, PROFILES[question.profile])
     except Exception as error:
         return Decision("deny", "undecidable", f"The policy could not decide this ({error!r}).")
