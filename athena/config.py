@@ -54,6 +54,8 @@ class ProviderSettings(Input):
     local: bool = False
     pty: bool = False
     idle_timeout_s: Seconds | None = None
+    writable: tuple[Folder, ...] = ()
+    readable: tuple[Folder, ...] = ()
 
 
 class ComboSettings(Input):
@@ -74,6 +76,12 @@ class Policy(Input):
     max_depth: int = Field(0, ge=0)
     approval_timeout_s: Seconds = 900
     daily_budget_usd: float | None = Field(None, gt=0)
+
+
+class SandboxSettings(Input):
+    writable: tuple[Folder, ...] = ()
+    readable: tuple[Folder, ...] = ()
+    hidden: tuple[Folder, ...] = ()
 
 
 class Checks(Input):
@@ -115,6 +123,7 @@ class Config(Input):
     combos: dict[Name, ComboSettings] = Field(default_factory=dict)
     discovery: Discovery = Field(default_factory=Discovery)
     policy: Policy = Field(default_factory=Policy)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     checks: Checks = Field(default_factory=Checks)
     audit: Audit = Field(default_factory=Audit)
     worktrees: Worktrees = Field(default_factory=Worktrees)
@@ -142,6 +151,12 @@ def state_dir() -> Path:
     return _from_environment("ATHENA_STATE_DIR") or platformdirs.user_state_path("athena")
 
 
+def own_paths() -> tuple[Path, ...]:
+    """What no confined command may see: the usual configuration folder first, then whatever else is Athena's."""
+    usual = platformdirs.user_config_path("athena"), platformdirs.user_state_path("athena")
+    return *usual, config_path(), config_path().with_name(".env"), state_dir()
+
+
 def load_config() -> Config:
     """The settings as they are on disk now, so that a running server follows an edit."""
     path = config_path()
@@ -153,7 +168,7 @@ def load_config() -> Config:
         if not isinstance(error, FileNotFoundError) or os.environ.get("ATHENA_CONFIG"):
             raise UsageError(f"The configuration cannot be read. {one_line(error)}") from None
         content = b""
-    return _parse(content, path)
+    return parse_config(content, path)
 
 
 def load_config_or_defaults() -> Config:
@@ -165,7 +180,7 @@ def load_config_or_defaults() -> Config:
 
 
 @lru_cache(maxsize=1)
-def _parse(content: bytes, path: Path) -> Config:
+def parse_config(content: bytes, path: Path) -> Config:
     if len(content) > _MAX_BYTES:
         raise UsageError(f"{path} is over the limit of 1 MB.")
     try:

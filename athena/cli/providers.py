@@ -1,7 +1,6 @@
 """athena providers."""
 
 import time
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,9 +10,10 @@ from aegis import Access
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, print_json, print_table
 from athena.config import load_config
-from athena.providers.catalog import Provider, all_providers, choose
+from athena.providers.catalog import all_providers, choose
 from athena.registry import cooldowns
 from athena.registry.cooldowns import Cooldown
+from athena.router.health import Health, health
 from athena.router.route import local_time
 from athena.router.router import Router
 
@@ -32,28 +32,18 @@ async def providers(router: Router, /, names: tuple[str, ...], clear_all: bool, 
     for provider in known if clear_all else [choose(name, config) for name in names]:
         if (cleared := await router.store.write(cooldowns.clear, provider.name)) or not clear_all:
             click.echo(f"{provider.name} {'is no longer' if cleared else 'was not'} cooling down.", err=True)
-    current = await router.store.read(cooldowns.current)
-    listed = [(provider, [each for each in current if _holds(each, provider)]) for provider in known]
+    listed = await health(router.store, config)
     if as_json:
-        print_json({"providers": [_entry(*each) for each in listed]})
+        print_json({"providers": [_entry(each) for each in listed]})
     else:
-        print_table(_COLUMNS, (_row(*each) for each in listed))
+        print_table(_COLUMNS, (_row(each) for each in listed))
 
 
-def _holds(cooldown: Cooldown, provider: Provider) -> bool:
-    """One from before a new login or key no longer does."""
-    as_run = replace(provider, model=_model(cooldown) or provider.model)
-    return cooldown.provider == provider.name and cooldown.identity == as_run.identity()
-
-
-def _model(cooldown: Cooldown) -> str:
-    return cooldown.model.strip("*")
-
-
-def _entry(provider: Provider, held: list[Cooldown]) -> dict[str, Any]:
+def _entry(found: Health) -> dict[str, Any]:
+    provider, held = found
     entry = {
         "provider": provider.name,
-        "state": _state(provider, held),
+        "state": found.state,
         "installed": provider.command is not None,
         "path": provider.command and provider.command[0],
         "model": provider.model,
@@ -65,27 +55,17 @@ def _entry(provider: Provider, held: list[Cooldown]) -> dict[str, Any]:
     return {name: value for name, value in entry.items() if value is not None}
 
 
-def _state(provider: Provider, held: list[Cooldown]) -> str:
-    if not provider.settings.enabled:
-        return "disabled"
-    if provider.command is None:
-        return "not_installed"
-    if any(each.model in ("*", provider.model or "") for each in held):
-        return "cooling_down"
-    return "no_credentials" if provider.lacks_credentials else "ready"
-
-
 def _cooldown(cooldown: Cooldown) -> dict[str, Any]:
     return {
         "failure": cooldown.failure,
-        **({"model": cooldown.model} if _model(cooldown) else {}),
+        **({"model": cooldown.model} if cooldown.named_model else {}),
         "until": datetime.fromtimestamp(cooldown.until, UTC).isoformat(timespec="seconds"),
         "remaining_s": round(cooldown.until - time.time()),
     }
 
 
-def _row(provider: Provider, held: list[Cooldown]) -> list[str | None]:
-    waits = (f"{_model(each)} {each.failure} until {local_time(each.until)}".strip() for each in held)
-    entry = _entry(provider, held)
+def _row(found: Health) -> list[str | None]:
+    waits = (f"{each.named_model} {each.failure} until {local_time(each.until)}".strip() for each in found.cooldowns)
+    entry = _entry(found)
     access = "any" if len(entry["access"]) == len(Access) else ", ".join(entry["access"])
     return list(map((entry | {"access": access, "cooldown": "; ".join(waits)}).get, _COLUMNS))

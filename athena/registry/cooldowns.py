@@ -19,6 +19,10 @@ class Cooldown:
     failure: str
     until: float
 
+    @property
+    def named_model(self) -> str:
+        return self.model.strip("*")
+
 
 def begin(connection: Connection, cooldown: Cooldown) -> None:
     connection.execute(cooldowns.delete().where(cooldowns.c.until < time.time()))

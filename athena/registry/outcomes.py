@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, func, select
 
 from athena.model.execution import Attempt
+from athena.registry import tallies
 from athena.registry.tables import outcomes
 
 _INSERT = outcomes.insert()
@@ -38,7 +39,17 @@ def add(connection: Connection, attempt: Attempt) -> None:
         duration_s=attempt.duration_s or 0,
         cost_usd=attempt.usage.cost_usd,
     )
+    keep(connection, outcome)
+
+
+def keep(connection: Connection, outcome: Outcome) -> None:
     connection.execute(_INSERT, outcome._asdict())
+    tallies.count(connection, outcome.at, tallies.result_of(outcome.failure, outcome.verdict), outcome.cost_usd or 0)
+
+
+def last_number(connection: Connection) -> int:
+    """Grows with every outcome."""
+    return connection.execute(select(func.max(outcomes.c.seq))).scalar() or 0
 
 
 def latest(connection: Connection, since: float, limit: int) -> list[Outcome]:

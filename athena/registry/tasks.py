@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from sqlalchemy import Connection, Select, bindparam, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from athena.model.errors import UsageError
 from athena.model.task import Task, TaskState
@@ -60,6 +60,10 @@ def active(connection: Connection) -> list[Task]:
 
 def running(connection: Connection, but: str) -> list[Task]:
     return _load(connection, _RECORDS.where(_column.state == TaskState.RUNNING, _column.handle != but))
+
+
+def awaiting_review(connection: Connection) -> int:
+    return connection.execute(select(func.count()).where(_column.state == TaskState.AWAITING_HUMAN_REVIEW)).scalar_one()
 
 
 def active_queues(connection: Connection) -> list[str]:
