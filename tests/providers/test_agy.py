@@ -1,11 +1,11 @@
 """The agy adapter against a stand-in that prints the documented events."""
 
-import json
-
 import pytest
 
+from tests.providers.test_cursor import last_call
+
 PRELUDE = """
-Path(os.environ["HOME"], "call.json").write_text(json.dumps([sys.argv[2:], json.loads(prompt)]))
+print("call:", json.dumps([sys.argv[2:], json.loads(prompt)]))
 emit(event="init", conversation_id="talk-1", init={})
 def step(index, kind, state="DONE", **more):
     emit(event="step_update", step_update={"step_index": index, "step_type": kind, "state": state, **more})
@@ -34,14 +34,14 @@ end(response="I will look.One file.")
     second = run(world, script, prompt="/usage\nagain", resume=first["execution_id"])
     assert (second["state"], second["output"]) == ("completed", "One file.")
     assert second["usage"] == {"input_tokens": 30, "output_tokens": 6}
-    args, message = json.loads((world.home / "call.json").read_text())
+    args, message = last_call(world)
     assert args[-2:] == ["--conversation", "talk-1"]
     assert message == {"event": "user", "message": {"content": "Task: /usage\nagain"}}
 
 
 def test_it_is_never_started_as_a_reader(world):
     assert run(world, 'end(response="Hi.")', profile="research")["state"] != "completed"
-    assert not (world.home / "call.json").exists()
+    assert b"call: " not in world.stored()
 
 
 @pytest.mark.parametrize(

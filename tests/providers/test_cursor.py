@@ -5,7 +5,7 @@ import json
 from tests.providers.real import put
 
 PRELUDE = """
-Path(os.environ["HOME"], "call.json").write_text(json.dumps([sys.argv[2:], prompt, os.environ.get("CURSOR_API_KEY")]))
+print("call:", json.dumps([sys.argv[2:], prompt, "CURSOR_API_KEY" in os.environ]))
 emit(type="system", subtype="init", session_id="chat-1")
 def say(text): emit(type="assistant", message={"role": "assistant", "content": [{"type": "text", "text": text}]})
 def call(kind, args, result):
@@ -21,7 +21,9 @@ def run(world, script, ambient=None, **arguments):
 
 
 def last_call(world):
-    return json.loads((world.home / "call.json").read_text())
+    """What the stand-in was started with, as it wrote to the log."""
+    log = max(world.state.glob("executions/*/log"), key=lambda path: path.stat().st_mtime_ns).read_text()
+    return json.loads(log.partition("call: ")[2].partition("\n")[0])
 
 
 def test_the_answer_is_the_last_message_and_the_prompt_goes_on_stdin(world):
@@ -60,10 +62,10 @@ def test_a_resume_names_the_chat(world):
 def test_a_login_withholds_the_key(world):
     ambient = {"CURSOR_API_KEY": "ambient-key"}
     run(world, 'say("Hi."); end()', ambient)
-    assert last_call(world)[2] == "ambient-key"
+    assert last_call(world)[2] is True
     put(world.home / ".cursor/cli-config.json", {"authInfo": {"email": "someone@example.org"}})
     assert run(world, 'say("Hi."); end()', ambient)["attempts"][0]["auth"] == "login"
-    assert last_call(world)[2] is None
+    assert last_call(world)[2] is False
 
 
 def test_another_program_called_agent_is_not_taken_for_cursor(world):
