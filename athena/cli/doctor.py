@@ -18,6 +18,7 @@ from athena.model.errors import AthenaError, one_line
 from athena.process.child import Launch, start
 from athena.process.custody import Custody
 from athena.process.environment import minimal_environment
+from athena.process.sandbox.probe import support
 from athena.providers.catalog import Provider, all_providers
 from athena.providers.discovery import find, search_path
 from athena.registry import cooldowns
@@ -50,6 +51,7 @@ async def doctor(router: Router, /, as_json: bool) -> int:
     searched = search_path(config or Config(), os.environ.get("PATH", os.defpath))
     findings = [configuration, await _state_folder(router.store), await _git(searched)]
     if config:
+        findings.append(await _sandbox(config))
         findings += await _providers(config, router.store)
     if as_json:
         checks = [{name: value for name, value in asdict(each).items() if value} for each in findings]
@@ -88,6 +90,19 @@ async def _git(searched: list[str]) -> Finding:
         return Finding("git", "pass", f"{git}, {await _version([git], minimal_environment(), Config())}")
     except AthenaError as error:
         return Finding("git", "fail", str(error), "Install git again.")
+
+
+async def _sandbox(config: Config) -> Finding:
+    if config.policy.sandbox == "off":
+        return Finding("sandbox", "warn", "off in the configuration", 'Set sandbox = "auto" under [policy].')
+    if not (found := await support()).obstacle:
+        return Finding("sandbox", "pass", str(found.mechanism))
+    fix = "On Linux, install bubblewrap and allow it user namespaces."
+    if found.mechanism:
+        return Finding("sandbox", "warn", f"{found.mechanism}, which cannot protect git hooks ({found.obstacle})", fix)
+    return Finding(
+        "sandbox", "fail" if config.policy.sandbox == "required" else "warn", f"none ({found.obstacle})", fix
+    )
 
 
 async def _providers(config: Config, store: Store) -> list[Finding]:

@@ -34,8 +34,25 @@ class Job:
     """The CLI's own conversation to continue."""
     budget_usd: float | None
     files: Path
-    """A private folder, outside the workspace, for files that the CLI must be handed."""
+    """A new folder, outside the workspace, for files that the CLI must be handed. It may write there."""
     custody: Custody
+    sandbox: str | None = None
+    """The mechanism with which Athena holds the CLI, and its commands, to this access."""
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """A CLI's own files, for the sandbox. A path starts with ~ or with ${VARIABLE:-default}."""
+
+    state: tuple[str, ...] = ()
+    """Folders that it writes to, and that other providers do not see."""
+    settings: tuple[str, ...] = ()
+    """Names in those folders that can make it run a program. They stay read-only."""
+    project: tuple[str, ...] = ()
+    """The same in a workspace."""
+    reads: tuple[str, ...] = ()
+    """What it only reads, and other providers do not see."""
+    caches: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +76,9 @@ class Adapter(ABC):
     """Variables that say where a key goes. They are withheld with it, or the login would be sent there instead."""
     settings: ClassVar[tuple[str, ...]] = ()
     """Globs of the other variables that it always gets."""
+    footprint: ClassVar[Footprint] = Footprint()
+    has_sandbox: ClassVar[bool] = False
+    """It brings its own, which has to stay off inside any of Athena's but bubblewrap."""
     honours: ClassVar[frozenset[Access]] = frozenset(Access)
     idle_timeout_s: ClassVar[float | None] = 900
     """Longer than a healthy run is ever silent, with no tool running."""

@@ -15,6 +15,7 @@ from athena.providers.adapter import (
     AWS_CREDENTIALS,
     Adapter,
     Event,
+    Footprint,
     Invocation,
     Job,
     as_text,
@@ -77,6 +78,13 @@ class Claude(Adapter):
         *("CLAUDE_CODE_SKIP_*_AUTH", "ANTHROPIC_*_BASE_URL", "ANTHROPIC_*MODEL", "ANTHROPIC_FOUNDRY_RESOURCE"),
         *("ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION", "VERTEX_REGION_*"),
     )
+    footprint = Footprint(
+        state=("${CLAUDE_CONFIG_DIR:-~/.claude}",),
+        settings=("settings.json", "hooks", "plugins"),
+        project=(".claude", ".mcp.json"),
+        reads=("~/.claude.json",),
+        caches=("${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs",),
+    )
     idle_timeout_s = 300  # It streams every token, and a heartbeat while a tool runs.
     cumulative = ("cost_usd",)
     login_hint = 'Run "claude auth login"'
@@ -107,7 +115,7 @@ class Claude(Adapter):
         job = self.job
         args = ["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]
         # Leaving out the project's settings stops its hooks, and also its CLAUDE.md, which --add-dir brings back.
-        args += ["--setting-sources", "user", "--add-dir", str(job.folder), *_PERMISSIONS[job.access]]
+        args += ["--setting-sources", "user", "--add-dir", str(job.folder), *_permissions(job)]
         args += [] if any(map(os.path.exists, _MANAGED_MCP)) else ["--strict-mcp-config"]
         if instructions := _other_instructions(job.folder):
             (path := job.files / "instructions.md").write_text(instructions, "utf-8", errors="replace")
@@ -186,6 +194,12 @@ class Claude(Adapter):
         default = Failure.SERVER_ERROR if self._error else Failure.CRASHED
         failure = failure or classify(message, event.get("api_error_status"), default)
         return self.report.fails(failure, message, resets_at=self._resets_at if failure == Failure.QUOTA else None)
+
+
+def _permissions(job: Job) -> list[str]:
+    if job.access == Access.INSPECT and job.sandbox:
+        return ["--tools", f"{_READ},Bash", "--allowedTools", "Bash"]
+    return _PERMISSIONS[job.access]
 
 
 def state_file(env: Mapping[str, str]) -> Path:

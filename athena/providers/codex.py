@@ -14,7 +14,17 @@ from typing import Any
 from aegis import Access
 from athena.model.evidence import Ran
 from athena.model.execution import Failure, Usage
-from athena.providers.adapter import AWS_CREDENTIALS, Adapter, Event, Invocation, Job, as_text, home, read_text
+from athena.providers.adapter import (
+    AWS_CREDENTIALS,
+    Adapter,
+    Event,
+    Footprint,
+    Invocation,
+    Job,
+    as_text,
+    home,
+    read_text,
+)
 from athena.providers.failures import classify
 
 _SANDBOXES = {Access.WRITE: "workspace-write", Access.FULL: "danger-full-access"}
@@ -34,6 +44,12 @@ class Codex(Adapter):
     programs = ("codex",)
     keys = ("CODEX_API_KEY", "OPENAI_API_KEY")
     settings = ("CODEX_HOME", "CODEX_SQLITE_HOME", "CODEX_CA_CERTIFICATE", "CODEX_ACCESS_TOKEN", "OPENAI_ORGANIZATION")
+    footprint = Footprint(
+        state=("${CODEX_HOME:-~/.codex}", "${CODEX_SQLITE_HOME:-}"),
+        settings=("config.toml", "hooks.json", "rules"),
+        project=(".codex",),
+    )
+    has_sandbox = True
     idle_timeout_s = 1800  # It prints nothing while the model thinks or writes.
     cumulative = ("input_tokens", "output_tokens")
     login_hint = 'Run "codex login"'
@@ -54,6 +70,9 @@ class Codex(Adapter):
 
     async def invocation(self) -> Invocation:
         job, sandbox = self.job, _SANDBOXES.get(self.job.access, "read-only")
+        # Its own would keep a writer from the network, the caches and .git, and can start only inside bubblewrap.
+        if job.sandbox and (job.access.writes or job.sandbox != "bubblewrap"):
+            sandbox = _SANDBOXES[Access.FULL]
         args = ["exec", "--json", "--skip-git-repo-check", "-s", sandbox]
         args += ["-c", 'approval_policy="never"', "-c", f"mcp_servers={{{_disabled_servers(job)}}}"]
         args += ["-c", f'web_search="{_WEB_SEARCH[job.access]}"'] if job.access in _WEB_SEARCH else []

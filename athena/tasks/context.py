@@ -13,7 +13,7 @@ from athena.redact import secrets_in
 from athena.registry.files import write_durably
 from athena.registry.store import Store
 
-_OWN = ("ATHENA_NO_SUBREAPER", "PYTHONPATH", "LD_LIBRARY_PATH")
+_OWN = ("ATHENA_NO_SUBREAPER", "ATHENA_SKIP_SANDBOXES", "PYTHONPATH", "LD_LIBRARY_PATH")
 _MOST_SECRET_BYTES = 64_000
 
 

@@ -7,7 +7,12 @@ from pathlib import Path
 from aegis import Decision, Origin
 from athena.config import Config
 from athena.process.channels import Sink
+from athena.process.child import Launch
 from athena.process.custody import Custody
+
+
+async def _unconfined(launch: Launch) -> Launch:
+    return launch
 
 
 @dataclass(frozen=True)
@@ -23,3 +28,6 @@ class Bench:
     """The PATH for checks. The project's own tool folders go in front of it."""
     permit: Callable[[tuple[str, ...], Origin], Awaitable[Decision]]
     """Asks Aegis whether a command may run, and records the answer."""
+    confine: Callable[[Launch], Awaitable[Launch]] = _unconfined
+    explain: Callable[[str | None, str], None] = lambda mechanism, output: None
+    """Given a failed command's sandbox and output, tells the caller if the one may be why."""

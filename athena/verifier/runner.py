@@ -89,7 +89,7 @@ class Runner:
 
         bench.log(redactor.text(f"\n$ {command}\n").encode())
         stdout, stderr = (Capped(partial(keep, stream), redactor) for stream in transcript.streams)
-        launch = Launch(command.argv, bench.folder / command.cwd, self.environment(command))
+        launch = await bench.confine(Launch(command.argv, bench.folder / command.cwd, self.environment(command)))
         try:
             async with start(launch, bench.custody, stdout.write, stderr.write) as child:
                 child.stdin.send(b"", last=True)
@@ -97,6 +97,8 @@ class Runner:
         finally:
             stdout.close()
             stderr.close()
+        if launch.sandbox and (child.exit_code or 0) > 0:
+            bench.explain(launch.sandbox.mechanism, str(transcript))
 
     def environment(self, command: Command) -> dict[str, str]:
         bench, checks = self.bench, self.bench.config.checks

@@ -76,7 +76,7 @@ def caches(env: Mapping[str, str]) -> list[str]:
         folders = expand(templates, env)
         needed = not all(map(os.path.lexists, folders)) and shutil.which(program, path=env.get("PATH"))
         found += made(folders) if needed else folders
-    return found
+    return list(filter(os.path.isdir, found))
 
 
 def secrets(env: Mapping[str, str], variables: Iterable[str]) -> list[str]:
