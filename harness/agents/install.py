@@ -23,15 +23,12 @@ def _install(program: Program) -> None:
     print(f"Installing {program.requirement}", flush=True)
     if program.folder.exists():
         shutil.rmtree(program.folder)
-    program.folder.mkdir()
-    if program.installer == "npm":
-        _npm(program)
-    else:
-        _pip(program)
+    {"npm": _npm, "pip": _pip, "micromamba": _micromamba}[program.installer](program)
     program.stamp.write_text(program.requirement)
 
 
 def _npm(program: Program) -> None:
+    program.folder.mkdir()
     flags = ["--no-package-lock", "--no-audit", "--no-fund", "--loglevel=error"]
     if not program.needs_install_scripts:
         flags.append("--ignore-scripts")
@@ -47,3 +44,10 @@ def _pip(program: Program) -> None:
     subprocess.run([sys.executable, "-m", "venv", program.folder], check=True)
     pip = program.folder / "bin/pip"
     subprocess.run([pip, "install", "--quiet", "--disable-pip-version-check", program.requirement], check=True)
+
+
+def _micromamba(program: Program) -> None:
+    if not shutil.which("micromamba"):
+        raise SystemExit(f"{program.requirement} comes from conda-forge. Put micromamba on PATH, then try again.")
+    options = ["--yes", "--quiet", "--prefix", str(program.folder), "--override-channels", "--channel", "conda-forge"]
+    subprocess.run(["micromamba", "create", *options, program.requirement], check=True)

@@ -14,7 +14,7 @@ class NotInstalledError(RuntimeError):
 @dataclass(frozen=True)
 class Program:
     name: str
-    installer: Literal["npm", "pip"]
+    installer: Literal["npm", "pip", "micromamba"]
     requirement: str
     needs_install_scripts: bool = False
 
@@ -49,6 +49,7 @@ PROGRAMS = {
         Program("claude-code-mcp", "npm", "@steipete/claude-code-mcp@1.10.12"),
         Program("desktop-commander", "npm", "@wonderwhy-er/desktop-commander@0.3.5"),
         Program("conformance", "npm", "@modelcontextprotocol/conformance@0.2.0-alpha.12"),
+        Program("temporal", "micromamba", "temporalio-cli=1.7.0"),
     )
 }
 
