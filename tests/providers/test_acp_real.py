@@ -8,6 +8,11 @@ from tests.providers.real import finish
 
 pytestmark = pytest.mark.real
 FLAGS = {"gemini": ["--acp", "--skip-trust"], "copilot": ["--acp", "--model", "m1"], "opencode": ["acp"]}
+OWN_FOLDERS = {
+    "gemini": [".gemini"],
+    "copilot": [".copilot", ".cache"],
+    "opencode": [".config/opencode", ".local/share/opencode", ".local/state/opencode", ".cache/opencode"],
+}
 each = pytest.mark.parametrize("name", FLAGS)
 WORK = [Write("new.txt", "new\n"), Shell("touch ran"), Say("Done.")]
 
@@ -15,6 +20,10 @@ WORK = [Write("new.txt", "new\n"), Shell("touch ran"), Say("Done.")]
 def serve(world, name, model):
     agent = mocked_agent(name, world.home, model.url)
     settings = {"adapter": "acp", "command": [*agent.command, *FLAGS[name]], "env": dict(agent.env)}
+    folders = [world.home / folder for folder in OWN_FOLDERS[name]]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    settings["writable"] = [*map(str, folders), *filter(None, [agent.env.get("COPILOT_PKG_CACHE_HOME")])]
     world.configure(providers={"agent": settings | ({} if name == "copilot" else {"model": agent.model})})
     return world.server()
 
@@ -42,7 +51,7 @@ def test_a_reader_is_refused(world, name):
 def test_a_reader_that_writes_without_asking_fails(world):
     result = run(world, "opencode", WORK, profile="research")
     assert result["failure"] == "permission_denied"
-    assert "new.txt" in result["error"]
+    assert "did not ask" in result["error"]
 
 
 @each
