@@ -177,7 +177,7 @@ def test_large_bodies_are_refused(served):
 
 def test_an_idle_session_expires(world):
     hasty = (
-        "from athena.mcp_server.http import listener; listener.SESSION_IDLE_S = 1\n"
+        "from athena.mcp_server.http import transport; transport.SESSION_IDLE_S = 1\n"
         "from athena.cli.serve import serve; serve()"
     )
     with serving(world, program=(sys.executable, "-c", hasty), BRIDGE_TOKEN=TOKEN) as served:

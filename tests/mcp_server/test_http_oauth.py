@@ -133,6 +133,23 @@ def test_each_wrong_part_of_the_flow_is_refused(world, served):
     assert connector.exchange(late)["error"] == "invalid_grant"
 
 
+def test_malformed_requests_are_refused_without_a_crash(served):
+    page = Connector(served).page()
+    for kind, body in (
+        ("multipart/form-data", b"x"),
+        (
+            "multipart/form-data; boundary=a",
+            b'--a\r\nContent-Disposition: form-data; name="code"; filename="f"\r\n\r\n',
+        ),
+        ("application/x-www-form-urlencoded", b"a=1&" * 2000),
+        ("application/x-www-form-urlencoded", b"client_id=%ff%00\xff&code=%ed%a0%80&resource=%00"),
+        ("application/json", b'{"redirect_uris": ["http://localhost/"], "client_name": "\\ud800"}'),
+        ("application/json", b"[" * 10_000),
+    ):
+        for route in ("/register", "/authorize", "/token", "/revoke", page):
+            assert 400 <= served.http.post(route, content=body, headers={"Content-Type": kind}).status_code < 500
+
+
 def test_refresh_tokens_rotate_and_a_reused_one_ends_the_grant(world, served):
     connector = Connector(served)
     first = connector.exchange(connector.code(scope="mcp offline_access"))

@@ -2,6 +2,7 @@
 
 from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend, RequireAuthMiddleware
 from mcp.server.auth.routes import (
+    AUTHORIZATION_PATH,
     TOKEN_PATH,
     build_resource_metadata_url,
     create_auth_routes,
@@ -84,6 +85,8 @@ def _authorization_server(store: Store, seal: Seal, address: Address, tool_set: 
         Route(metadata.path.removesuffix("/mcp"), metadata.endpoint),  # Where older clients look.
         Route(consent.PATH, page.handle, methods=["GET", "POST"]),
         Route(TOKEN_PATH, provider.handle_token_request, methods=["POST"]),
+        # POST is optional here, and the SDK logs a traceback for each malformed form.
+        Route(AUTHORIZATION_PATH, _error(405, "Open this address with GET.", Allow="GET"), methods=["POST"]),
         *create_auth_routes(
             provider,
             issuer,

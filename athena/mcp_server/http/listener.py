@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 import anyio
 import uvicorn
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import ASGIApp
 
 from athena.bridge.settings import load_bridge_settings
@@ -18,13 +17,9 @@ from athena.mcp_server.http.address import Address, parse_origin, parse_public_u
 from athena.mcp_server.http.allowance import Allowance
 from athena.mcp_server.http.app import make_app
 from athena.mcp_server.http.bearer import require_strong
+from athena.mcp_server.http.transport import make_transport
 from athena.model.errors import AthenaError
-from athena.model.request import MAX_PROMPT_BYTES
 
-SESSION_IDLE_S = 1800
-
-_MOST_SESSIONS = 2000
-_MOST_BYTES = 8 * MAX_PROMPT_BYTES  # JSON can take six bytes for one.
 _KEEP_ALIVE_S = 120  # Longer than a proxy keeps an idle connection, or it would reuse one that is closing.
 
 
@@ -47,16 +42,9 @@ def serve_http(tool_set: ToolSet, port: int | None, public_url: str | None) -> N
 
 async def _serve(listener: socket.socket, address: Address, tool_set: ToolSet, token: str | None) -> None:
     async with open_core(tool_set) as core:
-        sessions = StreamableHTTPSessionManager(
-            core.server,
-            json_response=True,
-            json_cancel_on_disconnect=True,
-            session_idle_timeout=SESSION_IDLE_S,
-            max_request_body_size=_MOST_BYTES,
-            max_sessions=_MOST_SESSIONS,
-        )
-        app = await make_app(sessions.handle_request, core.router().store, address, tool_set, token)
-        async with sessions.run():
+        transport = make_transport(core.server)
+        app = await make_app(transport.handle_request, core.router().store, address, tool_set, token)
+        async with transport.run():
             print(_greeting(address, tool_set), file=sys.stderr)
             await _Server(_configuration(app)).serve([listener])
 
