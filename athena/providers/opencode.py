@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +78,7 @@ class Opencode(Adapter):
         job = self.job
         if plugin := next(_repository_plugins(job), None):
             return decline(self.report, plugin)
+        _prepare_config_folders(job.env)
         # Without a title, it spends a request on making one. Only the log shows retries.
         args = ["run", "--format", "json", "--dir", str(job.folder), "--agent", _AGENT, "--title", "Athena"]
         args += ["--print-logs", "--log-level", "ERROR", *(["--auto"] if job.access.writes else [])]
@@ -173,10 +175,24 @@ def _repository_plugins(job: Job) -> Iterator[Path]:
             yield from (path for path in configs if any(map(read_settings(path).get, ("plugin", "plugins"))))
 
 
+def _prepare_config_folders(env: Mapping[str, str]) -> None:
+    """It writes a .gitignore into each that has none, and dies if the sandbox keeps them read-only."""
+    main, *others = _config_folders(env)
+    for folder in (main, *filter(Path.is_dir, others)):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with (folder / ".gitignore").open("x") as file:
+                file.write("node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n")
+
+
+def _config_folders(env: Mapping[str, str]) -> tuple[Path, ...]:
+    main = Path(env.get("XDG_CONFIG_HOME") or home(env) / ".config") / "opencode"
+    return main, home(env) / ".opencode", Path(env.get("OPENCODE_CONFIG_DIR") or main)
+
+
 def _configs(env: Mapping[str, str]) -> list[dict[str, Any]]:
     """The user's configurations, weakest first. The last is the one in the environment."""
-    main = Path(env.get("XDG_CONFIG_HOME") or home(env) / ".config") / "opencode"
-    folders = (main, home(env) / ".opencode", Path(env.get("OPENCODE_CONFIG_DIR") or main))
+    folders = _config_folders(env)
     files = [folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")]
     files += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
     return [*map(read_settings, files), parse_settings(env.get("OPENCODE_CONFIG_CONTENT"))]
