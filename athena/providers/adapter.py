@@ -1,6 +1,5 @@
 """What an agent CLI's file has to say: how to start it, and what its output means."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from aegis import Access
 from athena.process.custody import Custody
 from athena.providers.lines import Lines
 from athena.providers.report import Report
+from athena.workspace.ignore import repository_root
 
 Event = dict[str, Any]
 
@@ -38,6 +38,11 @@ class Job:
     custody: Custody
     sandbox: str | None = None
     """The mechanism with which Athena holds the CLI, and its commands, to this access."""
+
+    @property
+    def tools(self) -> Access:
+        """The access whose tools the CLI gets. An inspector may run commands only if the sandbox stops their writes."""
+        return Access.WRITE if self.access == Access.INSPECT and self.sandbox else self.access
 
 
 @dataclass(frozen=True)
@@ -156,8 +161,8 @@ def home(env: Mapping[str, str]) -> Path:
 
 def up_to_repository(folder: Path) -> list[Path]:
     """The folder and those above it, as far as its repository's root. Outside a repository, the folder alone."""
-    folders = [folder, *folder.parents]
-    return folders[: next((count for count, each in enumerate(folders, 1) if os.path.lexists(each / ".git")), 1)]
+    root = repository_root(str(folder)) or folder
+    return [each for each in (folder, *folder.parents) if each.is_relative_to(root)]
 
 
 def read_text(path: Path) -> str | None:

@@ -91,7 +91,9 @@ class Aider(Adapter):
     async def _files(self) -> list[str]:
         """The listing stands in for the map: when the model names a file that git tracks, aider shows it."""
         job = self.job
-        tracked = await capture(Launch(("git", "ls-files", "-z", "--full-name"), job.folder, job.env), job.custody)
+        # This runs outside the sandbox, so it must not start a monitor that the repository names.
+        argv = ("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--full-name")
+        tracked = await capture(Launch(argv, job.folder, job.env), job.custody)
         listing = private_folder(job, "aider") / "files-in-the-repository.txt"
         listing.write_bytes(b"".join(b"- %s\n" % name for name in tracked.stdout.split(b"\0")[:-1][:_MOST_LISTED]))
         # Outside a repository it would make one.

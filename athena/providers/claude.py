@@ -80,7 +80,7 @@ class Claude(Adapter):
     )
     footprint = Footprint(
         state=("${CLAUDE_CONFIG_DIR:-~/.claude}",),
-        settings=("settings.json", "hooks", "plugins"),
+        settings=("settings.json", "hooks", "plugins", "agents", "commands", "skills"),
         project=(".claude", ".mcp.json"),
         reads=("~/.claude.json",),
         caches=("${XDG_CACHE_HOME:-~/.cache}/claude-cli-nodejs",),
@@ -115,7 +115,7 @@ class Claude(Adapter):
         job = self.job
         args = ["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]
         # Leaving out the project's settings stops its hooks, and also its CLAUDE.md, which --add-dir brings back.
-        args += ["--setting-sources", "user", "--add-dir", str(job.folder), *_permissions(job)]
+        args += ["--setting-sources", "user", "--add-dir", str(job.folder), *_PERMISSIONS[job.tools]]
         args += [] if any(map(os.path.exists, _MANAGED_MCP)) else ["--strict-mcp-config"]
         if instructions := _other_instructions(job.folder):
             (path := job.files / "instructions.md").write_text(instructions, "utf-8", errors="replace")
@@ -194,12 +194,6 @@ class Claude(Adapter):
         default = Failure.SERVER_ERROR if self._error else Failure.CRASHED
         failure = failure or classify(message, event.get("api_error_status"), default)
         return self.report.fails(failure, message, resets_at=self._resets_at if failure == Failure.QUOTA else None)
-
-
-def _permissions(job: Job) -> list[str]:
-    if job.access == Access.INSPECT and job.sandbox:
-        return ["--tools", f"{_READ},Bash", "--allowedTools", "Bash"]
-    return _PERMISSIONS[job.access]
 
 
 def state_file(env: Mapping[str, str]) -> Path:

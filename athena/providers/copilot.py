@@ -75,7 +75,7 @@ class Copilot(Adapter):
         job = self.job
         args = ["--output-format", "json", "--no-auto-update", "--no-ask-user", "--disable-builtin-mcps"]
         args += [f"--resume={job.session}" if job.session else f"--session-id={self._session}"]
-        args += options({"--model": job.model, "--usage-output-file": self._usage_file}) + _PERMISSIONS[job.access]
+        args += options({"--model": job.model, "--usage-output-file": self._usage_file}) + _PERMISSIONS[job.tools]
         return Invocation(args, as_text(job.prompt), {"COPILOT_HOME": str(self._bare_home()), **self._stored_token()})
 
     def _bare_home(self) -> Path:

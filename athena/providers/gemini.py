@@ -61,7 +61,7 @@ class Gemini(Adapter):
     async def invocation(self) -> Invocation:
         job = self.job
         args = ["-o", "stream-json", "--skip-trust", "--allowed-mcp-server-names", "none", "-e", "none"]
-        args += ["--approval-mode", "yolo" if job.access.writes else "default"]
+        args += ["--approval-mode", "yolo" if job.tools.writes else "default"]
         # --policy takes the place of the user's own folder of policies.
         args += ["--policy", str(self._policy()), "--policy", str(_home(job.env) / "policies")]
         args += options({"-m": job.model, "--resume": job.session})
@@ -77,11 +77,11 @@ class Gemini(Adapter):
         folders = (folder for folder in up_to_repository(job.folder) if folder != home(job.env))
         texts = (read_text(folder / name) or "" for folder in folders for name in (".env", ".gemini/.env"))
         names = {name for text in texts for name in re.findall(r"\b(\w++)\s*[=:]", text)} - job.env.keys()
-        return {name: "" for name in names if not job.access.writes or _OWN_VARIABLE.match(name)}
+        return {name: "" for name in names if not job.tools.writes or _OWN_VARIABLE.match(name)}
 
     def _policy(self) -> Path:
-        rules = [(_DENIED[self.job.access], "deny", 999)]
-        rules += [(_WEB, "allow", 0)] if self.job.access == Access.SEARCH else []
+        rules = [(_DENIED[self.job.tools], "deny", 999)]
+        rules += [(_WEB, "allow", 0)] if self.job.tools == Access.SEARCH else []
         rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
         path = private_folder(self.job, "gemini") / "policy.toml"
         path.write_text("".join(rule.format(json.dumps(tools), *rest) for tools, *rest in rules))

@@ -81,7 +81,7 @@ class Opencode(Adapter):
         _prepare_config_folders(job.env)
         # Without a title, it spends a request on making one. Only the log shows retries.
         args = ["run", "--format", "json", "--dir", str(job.folder), "--agent", _AGENT, "--title", "Athena"]
-        args += ["--print-logs", "--log-level", "ERROR", *(["--auto"] if job.access.writes else [])]
+        args += ["--print-logs", "--log-level", "ERROR", *(["--auto"] if job.tools.writes else [])]
         args += options({"-m": job.model, "-s": job.session})
         env = {"OPENCODE_DISABLE_PROJECT_CONFIG": "1", "OPENCODE_CONFIG_CONTENT": json.dumps(self._config())}
         return Invocation(args, job.prompt, env | {"OPENCODE_DISABLE_AUTOUPDATE": "1"})
@@ -92,7 +92,7 @@ class Opencode(Adapter):
         # Leaving out the project's configuration also leaves out its instructions.
         files = instruction_files(job.folder, ["AGENTS.md"]) or instruction_files(job.folder, ["CLAUDE.md"])
         return inline | {
-            "agent": {**inline.get("agent", {}), _AGENT: {"mode": "primary", "permission": _PERMISSIONS[job.access]}},
+            "agent": {**inline.get("agent", {}), _AGENT: {"mode": "primary", "permission": _PERMISSIONS[job.tools]}},
             "instructions": [*inline.get("instructions", ()), *map(str, files)],
             "mcp": {name: {"enabled": False} for config in configs for name in config.get("mcp") or ()},
             "share": "disabled",

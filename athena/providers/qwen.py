@@ -73,7 +73,7 @@ class Qwen(Adapter):
 
     async def invocation(self) -> Invocation:
         job, session = self.job, self.job.session or str(uuid.uuid4())
-        allowed = _ALLOWED.get(job.access, ())
+        allowed = _ALLOWED.get(job.tools, ())
         # Safe mode drops MCP servers and hooks, and also the instruction files and the user's deny rules.
         denied = [tool for tool in (*_WRITE, *_WEB, *_NEVER) if tool not in allowed]
         denied += setting(_settings(job.env), "permissions", "deny") or ()

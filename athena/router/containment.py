@@ -59,7 +59,10 @@ def for_agent(run: Run, provider: Provider, job: Job, mechanism: Mechanism) -> S
         return sandbox
     # A stand-in for a missing file could be committed. One for a folder is invisible to git.
     folders = (str(run.folder / name) for name in own.project if not os.path.splitext(name)[1])
-    return sandbox._replace(reserved=(*folders, *(f"{folder}/{name}" for folder in state for name in own.settings)))
+    return sandbox._replace(
+        read_only=(*sandbox.read_only, *_installation(job.command[0], state)),
+        reserved=(*folders, *(f"{folder}/{name}" for folder in state for name in own.settings)),
+    )
 
 
 async def confine_check(run: Run, launch: Launch) -> Launch:
@@ -114,6 +117,12 @@ def _basis(
         checkout=checkout,
         branches=f"refs/heads/{os.path.dirname(site.branch)}" if site else "refs",
     )
+
+
+def _installation(program: str, state: list[str]) -> list[str]:
+    """Some installers put a CLI beside its own state."""
+    path, roots = Path(os.path.realpath(program)), [Path(os.path.realpath(folder)) for folder in state]
+    return [str(each) for each in (path, *path.parents) if each.parent in roots]
 
 
 def _outside(roots: list[str], paths: Iterable[str]) -> tuple[str, ...]:
