@@ -51,7 +51,7 @@ def link(path: Path, target: Path) -> None:
 def decline(report: Report, path: Path) -> Invocation:
     """For a repository's file that could run its own code, and that the CLI cannot be told to ignore."""
     report.fails(Failure.PERMISSION_DENIED, f"It was given no work here, because nothing stops it from loading {path}")
-    return Invocation(["--version"], "")
+    return Invocation([], "")
 
 
 def instruction_files(folder: Path, names: Sequence[str]) -> list[Path]:

@@ -47,17 +47,20 @@ class Report:
         self._activity = ""
         self._answer = bytearray()
         self._saying: Capped | None = None
+        self._said = b""
+        """The last whole message. It is redacted only if it turns out to be the answer."""
 
     def says(self, text: str) -> None:
         """A whole message. The last one is the answer."""
         self.end_message()
-        self.says_more(text.encode(errors="replace"))
-        self.end_message()
+        self._said = text.encode(errors="replace") + b"\n"
+        self.stdout.write(self._said)
+        self._activity, self.retry = "", None
 
     def says_more(self, piece: bytes) -> None:
         """A piece of a message. The message ends at `end_message`, or when anything else is reported."""
         if self._saying is None:
-            self._answer.clear()
+            self._forget_answer()
             self._saying = Capped(self._answer.extend, self._redactor)
         self._saying.write(piece)
         self.stdout.write(piece)
@@ -78,7 +81,7 @@ class Report:
         """A tool call begins."""
         self._activity = f"{tool}: {subject}" if subject else tool
         self.log(f"> {self._activity}")
-        self._answer.clear()  # What it said on the way is not its answer.
+        self._forget_answer()  # What it said on the way is not its answer.
         self.worked = True
         self.tools_running += 1
         self.progresses()
@@ -140,12 +143,20 @@ class Report:
     @property
     def answer(self) -> str:
         """Redacted and capped."""
+        if said := self._said:
+            self._forget_answer()
+            (answer := Capped(self._answer.extend, self._redactor)).write(said)
+            answer.close()
         return self._answer.decode(errors="replace").strip()
 
     @property
     def activity(self) -> str:
         """The latest thing that it did, redacted."""
         return self._brief(self._activity or self.stdout.end.rpartition("\n")[2], 160)
+
+    def _forget_answer(self) -> None:
+        self._answer.clear()
+        self._said = b""
 
     def _brief(self, text: str, limit: int = 400) -> str:
         return " ".join(self._redactor.text(text[:20_000]).split())[:limit]

@@ -43,7 +43,8 @@ class Agent:
     async def work(self) -> None:
         self._began = self._heard_at = anyio.current_time()
         try:
-            await self._launch()
+            if self.report.error is None:  # An adapter can tell beforehand that its CLI must not run here.
+                await self._launch()
         except CannotStartError as error:
             self._fail(Trouble(Failure.NOT_INSTALLED if error.missing else Failure.CRASHED, str(error)))
         finally:

@@ -193,7 +193,9 @@ def read_rules(path: str | Path) -> str:
 
 
 def repository_root(folder: str) -> str | None:
-    return next((step for step in (folder, *reversed(parents(folder))) if os.path.lexists(f"{step}/.git")), None)
+    # Codex's sandbox leaves empty .git folders behind, in the temp folder for one.
+    steps = (folder, *reversed(parents(folder)))
+    return next((step for step in steps if os.path.isfile(f"{step}/.git") or os.path.exists(f"{step}/.git/HEAD")), None)
 
 
 def git_folders(root: str) -> tuple[Path, Path]:
