@@ -1,8 +1,11 @@
 """The [bridge] settings in force: the environment first, then the .env beside the configuration, then that file."""
 
 import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from dotenv.parser import parse_stream
 from pydantic_settings import BaseSettings, DotEnvSettingsSource
 
 from athena.config import BridgeSettings, config_path, load_config
@@ -15,13 +18,9 @@ _PREFIX = "bridge_"
 def load_bridge_settings() -> BridgeSettings:
     """Read once, when a server starts."""
     path = config_path().with_name(".env")
-    try:
-        in_file = DotEnvSettingsSource(BaseSettings, env_file=path, env_file_encoding="utf-8-sig").env_vars
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     in_environment = {name.lower(): value for name, value in os.environ.items() if name.lower().startswith(_PREFIX)}
     values: dict[str, Any] = load_config().bridge.model_dump(exclude_unset=True)
-    for source, variables in ((f"{path}: ", in_file), ("A BRIDGE_ variable: ", in_environment)):
+    for source, variables in ((f"{path}: ", _dotenv(path)), ("A BRIDGE_ variable: ", in_environment)):
         given = {name.removeprefix(_PREFIX): value for name, value in variables.items() if value}
         values |= BridgeSettings.parse(given, source).model_dump(exclude_unset=True)
     settings = BridgeSettings.parse(values)
@@ -31,3 +30,20 @@ def load_bridge_settings() -> BridgeSettings:
             'under [bridge], or BRIDGE_ADMIN_ACK. Otherwise set mode = "safe".'
         )
     return settings
+
+
+def _dotenv(path: Path) -> Mapping[str, str | None]:
+    if not path.is_file():
+        return {}
+    # pydantic-settings passes over a line that it cannot read, which may be the one that asks for approvals.
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = [line for line in parse_stream(file) if line.error or line.key]
+    except (OSError, UnicodeDecodeError):
+        raise UsageError(f"{path} cannot be read as UTF-8 text. Save it as UTF-8, readable to you.") from None
+    for line in lines:
+        if line.value is None or not (line.key or "").lower().startswith(_PREFIX):
+            text = line.original.string
+            number = line.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise UsageError(f"{path}: line {number} is not of the form BRIDGE_NAME=value. Mend or remove it.")
+    return DotEnvSettingsSource(BaseSettings, env_file=path, env_file_encoding="utf-8-sig").env_vars

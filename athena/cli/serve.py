@@ -46,12 +46,19 @@ def _over_stdio(tools: "ToolSet") -> None:
     import anyio
 
     from athena.mcp_server.stdio import serve_stdio
+    from athena.model.errors import UsageError
 
     gc.freeze()
     gc.enable()
     # A desktop client shows its user a tool's error, but not why a server failed to start. So it starts anyway.
     broken = _configuration_is_broken()
-    anyio.run(serve_stdio, tools)
+    if broken and tools != "agents":  # Without its settings, the bridge would not know where it may work.
+        sys.exit(2)
+    try:
+        anyio.run(serve_stdio, tools)
+    except UsageError as error:
+        click.echo(f"athena-mcp: {error}", err=True)
+        sys.exit(2)
     sys.exit(2 if broken else 0)
 
 

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import click
 
+from athena.bridge import undo as bridge_undo
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, plain, print_json
 from athena.model.replies import compact
@@ -21,16 +22,23 @@ _LIMITS = "Ignored files and what is inside .git, commits included, were not sav
 @json_option
 @with_router
 async def undo(router: Router, /, execution_id: str, yes: bool, dry_run: bool, as_json: bool) -> int:
-    """Take back what changed during an execution. Files that were edited since are left alone."""
-    execution = await router.get(execution_id)
-    plan, undone_by = await preview(router.store, execution), None
-    click.echo(f"What changed during {execution.execution_id}, which may include your own edits:", err=as_json)
-    click.echo("\n".join((*_lines(plan), _LIMITS)), err=as_json)
+    """Take back what an execution, or one of the bridge's changes (ch_...), did. Files edited since are left alone."""
+    name, execution, undone_by = execution_id.strip().lower(), None, None
+    if name.startswith("ch_"):
+        plan = bridge_undo.preview(router.store, name)
+        click.echo("\n".join((f"What {name} changed:", *_lines(plan))), err=as_json)
+    else:
+        plan = await preview(router.store, execution := await router.get(name))
+        click.echo(f"What changed during {name}, which may include your own edits:", err=as_json)
+        click.echo("\n".join((*_lines(plan), _LIMITS)), err=as_json)
     if (plan.restore or plan.remove) and not dry_run:
         if not (yes or click.confirm("Undo this?", err=True)):
             return 1
-        plan, record = await carry_out(router.store, execution)
-        undone_by = record.execution_id
+        if execution:
+            plan, record = await carry_out(router.store, execution)
+            undone_by = record.execution_id
+        else:
+            plan, undone_by = await bridge_undo.carry_out(router.store, name)
         click.echo(f'Undone. "athena undo {undone_by}" brings it back.', err=as_json)
     if as_json:
         print_json(compact({"execution_id": undone_by, **asdict(plan)}))

@@ -2,16 +2,18 @@
 
 import os
 import signal
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Literal
 
 import anyio
 from anyio.abc import TaskGroup
 
-from athena.config import state_dir
+from athena.config import BridgeSettings, state_dir
 from athena.mcp_server import execution_tools, task_tools
+from athena.mcp_server.instructions import agent_instructions, bridge_instructions
 from athena.mcp_server.server import make_server
+from athena.model.errors import UsageError, one_line
 
 if TYPE_CHECKING:
     from athena.router.router import Router
@@ -24,11 +26,23 @@ _SETTLE_S = 0.5
 class Core:
     """Loads the router, and with it the database library, at the first call: a client waits for `tools/list`."""
 
-    def __init__(self, tasks: TaskGroup, tool_set: ToolSet) -> None:
+    def __init__(self, tasks: TaskGroup, tool_set: ToolSet, settings: BridgeSettings | None) -> None:
         self._tasks = tasks
         self._router: Router | None = None
-        tools = (*execution_tools.TOOLS, *task_tools.TOOLS) if tool_set != "bridge" else ()
-        self.server = make_server(tools, self.router)
+        self._close_bridge: Callable[[], Awaitable[None]] | None = None
+        tools, advice = [], []
+        if tool_set != "bridge":
+            tools += [*execution_tools.TOOLS, *task_tools.TOOLS]
+            advice.append(agent_instructions())
+        if settings:
+            from athena.bridge.bridge import Bridge
+            from athena.mcp_server.bridge_tools import bridge_tools
+
+            bridge = Bridge(settings, self.router().store, tasks)
+            self._close_bridge = bridge.close
+            tools += bridge_tools(bridge)
+            advice.append(bridge_instructions(bridge.jail.root, settings.approval))
+        self.server = make_server(tools, self.router, "\n\n".join(advice))
 
     def router(self) -> "Router":
         from athena.router.router import Router
@@ -46,6 +60,8 @@ class Core:
         await keep_house(self.router().store)
 
     async def close(self) -> None:
+        if self._close_bridge:
+            await self._close_bridge()
         if self._router:
             await self._router.close()
 
@@ -53,8 +69,9 @@ class Core:
 @asynccontextmanager
 async def open_core(tool_set: ToolSet = "agents") -> AsyncIterator[Core]:
     """On leaving the block, or on a signal, whatever this server still runs is ended and recorded."""
+    settings = None if tool_set == "agents" else _prepare_bridge()
     async with anyio.create_task_group() as tasks:
-        core = Core(tasks, tool_set)
+        core = Core(tasks, tool_set, settings)
         tasks.start_soon(_exit_on_signal, core)
         tasks.start_soon(core.keep_house)
         try:
@@ -62,6 +79,18 @@ async def open_core(tool_set: ToolSet = "agents") -> AsyncIterator[Core]:
         finally:
             await core.close()
             tasks.cancel_scope.cancel()
+
+
+def _prepare_bridge() -> BridgeSettings:
+    """Raises UsageError, outside any task group, if the bridge must not start."""
+    from athena.bridge.settings import load_bridge_settings
+
+    settings = load_bridge_settings()
+    try:
+        os.makedirs(settings.workspace, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"The workspace cannot be made. {one_line(error)}. Set workspace under [bridge].") from None
+    return settings
 
 
 async def _exit_on_signal(core: Core) -> None:

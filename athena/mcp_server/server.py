@@ -11,7 +11,7 @@ from mcp.server.context import ServerRequestContext
 
 from athena.config import load_config_or_defaults
 from athena.mcp_server.elicitation import Elicitation, InputRequiredError
-from athena.mcp_server.instructions import instructions, roster
+from athena.mcp_server.instructions import roster
 from athena.mcp_server.schema import coerce
 from athena.mcp_server.tool import Call, Result, Tool
 from athena.model.errors import AthenaError, one_line
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _logger = logging.getLogger(__name__)
 
 
-def make_server(tools: Sequence[Tool], router: Callable[[], "Router"]) -> Server[Any]:
+def make_server(tools: Sequence[Tool], router: Callable[[], "Router"], instructions: str) -> Server[Any]:
     by_name, elicitation = {tool.name: tool for tool in tools}, Elicitation()
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
@@ -46,6 +46,8 @@ def make_server(tools: Sequence[Tool], router: Callable[[], "Router"]) -> Server
             if not isinstance(error, AthenaError | OSError):
                 _logger.exception("%s failed", call.name)
             result = Result({"error": load_config_or_defaults().redactor.text(one_line(error))[:2000]}, is_error=True)
+        if result.content is not None:
+            return types.CallToolResult(content=result.content)
         # Clients show the model one form or the other, so each carries the whole answer.
         text = types.TextContent(text=as_json(result.reply))
         return types.CallToolResult(content=[text], structured_content=result.reply, is_error=result.is_error)
@@ -53,7 +55,7 @@ def make_server(tools: Sequence[Tool], router: Callable[[], "Router"]) -> Server
     return Server(
         "athena",
         version=version("athena-mcp"),
-        instructions=instructions(),
+        instructions=instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

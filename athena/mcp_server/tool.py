@@ -9,6 +9,7 @@ import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 
+from athena.config import load_config_or_defaults
 from athena.mcp_server.elicitation import Elicitation
 from athena.mcp_server.schema import Schema, flat_schema
 from athena.model.input import Arguments
@@ -24,6 +25,8 @@ _HEARTBEAT_S = 5
 class Result(NamedTuple):
     reply: Reply
     is_error: bool = False
+    content: list[types.ContentBlock] | None = None
+    """In place of the reply, for what is sent once and is not JSON: a file."""
 
 
 class Call:
@@ -40,6 +43,10 @@ class Call:
 
     @property
     def desk(self) -> "Desk":
+        if settings := load_config_or_defaults().cluster:
+            from athena.cluster.desk import ClusterDesk
+
+            return ClusterDesk(self.router, settings)
         from athena.tasks.desk import Desk
 
         return Desk(self.router)

@@ -39,7 +39,7 @@ async def tidy_when_due(store: Store) -> None:
 async def tidy(store: Store) -> int:
     """The number of executions whose files expired. Their records stay."""
     retention = load_config().retention
-    folders = await anyio.to_thread.run_sync(_oldest_first, store.private("executions"))
+    folders = await anyio.to_thread.run_sync(_oldest_first, store.private("executions"), _bridge_changes(store))
     old = sum(written < time.time() - retention.days * 86400 for written, _ in folders)
     expired = await _expire(store, [name for _, name in folders[:old]])
     rest = [name for _, name in folders[old:]]
@@ -54,6 +54,8 @@ async def _expire(store: Store, names: list[str]) -> int:
     expired = 0
     for name in names:
         with suppress(AthenaError, BlockingIOError), Custody(name, store.lock_of(name)) as custody:
+            if (change := _bridge_changes(store) / name).exists():
+                await anyio.to_thread.run_sync(shutil.rmtree, change)
             execution = await store.read(executions.find, name)
             if execution and await _finished(store, execution) and await _let_worktree_go(store, execution, custody):
                 await _forget(store, execution, custody)
@@ -98,8 +100,12 @@ async def _unfinished(store: Store) -> list[Execution]:
     return [each for each in found if each]
 
 
-def _oldest_first(folder: Path) -> list[tuple[float, str]]:
-    return sorted((entry.stat().st_mtime, entry.name) for entry in os.scandir(folder))
+def _bridge_changes(store: Store) -> Path:
+    return store.private("checkpoints", "bridge")
+
+
+def _oldest_first(*folders: Path) -> list[tuple[float, str]]:
+    return sorted((entry.stat().st_mtime, entry.name) for folder in folders for entry in os.scandir(folder))
 
 
 def _size(state: Path) -> int:

@@ -1,0 +1,176 @@
+"""The tools that change files."""
+
+import codecs
+import os
+import stat
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+from anyio.to_thread import run_sync
+
+from aegis import BridgeAction
+from athena.bridge import previews
+from athena.bridge.arguments import CreateProject, EditFile, MakeDir, Move, WriteFile
+from athena.bridge.bridge import Use
+from athena.bridge.change import Change, changing
+from athena.bridge.jail import MissingError, kind_of
+from athena.bridge.reading import binary_error
+from athena.bridge.splice import splice
+from athena.bridge.text import is_binary, is_utf8, masked
+from athena.model.errors import AthenaError, UsageError
+from athena.model.ids import new_id
+from athena.model.replies import Reply
+from athena.redact import MASK
+
+_T = TypeVar("_T")
+
+MOST_EDITED_BYTES = 8_000_000
+_SMALL_BYTES = 32_000
+_UNKNOWN = "\ufffd".encode()
+
+
+async def write_file(use: Use, arguments: WriteFile) -> Reply:
+    path = use.jail.resolve(arguments.path)
+    change = await _write_all(use, {path: arguments.content})
+    return _done(change, path=use.jail.shown(path), created=not change.steps[-1].saved)
+
+
+async def create_project(use: Use, arguments: CreateProject) -> Reply:
+    root = use.jail.resolve(arguments.name)
+    files = {use.jail.resolve(os.path.join(root, name)): content for name, content in arguments.files.items()}
+    if len(files) < len(arguments.files) or not files:
+        raise UsageError("files needs at least one path, and no two that lead to the same file.")
+    if not all(path.startswith(os.path.join(root, "")) for path in files):
+        raise UsageError("Each path in files must be relative, and stay inside the project's folder.")
+    return _done(await _write_all(use, files), path=use.jail.shown(root), files=len(files))
+
+
+async def _write_all(use: Use, files: dict[str, str]) -> Change:
+    def describe() -> str:
+        summary, diffs = [], []
+        for path, content in files.items():
+            status, name = use.jail.status(path), use.jail.shown(path)
+            old = _content(use, path) if status else b""
+            new = _replacement(use, path, old, content)
+            was = f"replace its {status.st_size:,} bytes with" if status else "create it with"
+            summary.append(f"Write {name}: {was} {len(new):,} bytes.")
+            diffs.append(previews.diff(name, b"" if is_binary(old) else old, new, use.config.redactor))
+        return previews.bounded("\n".join((*summary, *diffs)))
+
+    def write(change: Change) -> None:
+        for path, content in files.items():
+            change.write(path, _replacement(use, path, _content(use, path, or_empty=True), content))
+
+    # A preview shows what is replaced, so replacing a file is reading it.
+    action = BridgeAction(use.rules, "write", reads=tuple(filter(os.path.lexists, files)), writes=tuple(files))
+    async with _permitted(use, action, lambda: run_sync(describe), "\n".join(files.values())) as change:
+        await _work(sum(len(content) + 1000 for content in files.values()), lambda: write(change))
+    return change
+
+
+async def edit_file(use: Use, arguments: EditFile) -> Reply:
+    path, redactor = use.jail.resolve(arguments.path), use.config.redactor
+
+    async def edited() -> tuple[bytes, bytes, int]:
+        if len(old := _content(use, path)) > MOST_EDITED_BYTES:
+            raise AthenaError(f"{use.jail.shown(path)} is over {MOST_EDITED_BYTES:,} bytes. Change it with a command.")
+        if is_binary(old):
+            raise binary_error(use.jail.shown(path))
+        cost = MOST_EDITED_BYTES if arguments.is_regex else len(old)
+        new, count = await _work(cost, lambda: splice(old, arguments, redactor))
+        _refuse_placeholders(use, path, old, new)
+        return old, new, count
+
+    async def describe() -> str:
+        (old, new, count), name = await edited(), use.jail.shown(path)
+        diff = await run_sync(previews.diff, name, old, new, redactor)
+        return previews.bounded(f"Edit {name}: {count:,} replaced.\n{diff}")
+
+    action = BridgeAction(use.rules, "write", reads=(path,), writes=(path,))
+    async with _permitted(use, action, describe, arguments.new_text) as change:
+        _, new, count = await edited()
+        change.write(path, new)
+    return _done(change, path=use.jail.shown(path), replacements=count)
+
+
+async def make_dir(use: Use, arguments: MakeDir) -> Reply:
+    path = use.jail.resolve(arguments.path)
+
+    async def describe() -> str:
+        return f"Make the folder {use.jail.shown(path)}."
+
+    async with _permitted(use, BridgeAction(use.rules, "write", writes=(path,)), describe) as change:
+        change.make_folder(path)
+    return _done(change, path=use.jail.shown(path), created=bool(change.steps))
+
+
+async def move_path(use: Use, arguments: Move) -> Reply:
+    source, target = use.jail.locate(arguments.source), use.jail.locate(arguments.to)
+
+    async def describe() -> str:
+        moved, replaced = use.jail.status(source), use.jail.status(target)
+        old, new = use.jail.shown(source), use.jail.shown(target)
+        if moved is None:
+            raise AthenaError(f"{old} does not exist. Look for it with list_dir or search_files.")
+        if f"{target}/".startswith(f"{source}/") or (replaced and os.path.samestat(moved, replaced)):
+            raise UsageError(f"{old} cannot be moved onto or into itself. Choose another place.")
+        if replaced and not (stat.S_ISREG(moved.st_mode) and stat.S_ISREG(replaced.st_mode)):
+            raise UsageError(f"{new} is an existing {kind_of(replaced)}. Give the whole new path, name included.")
+        return f"Move the {kind_of(moved)} {old} to {new}{', replacing the file there' if replaced else ''}."
+
+    # Under another name, a secret file could be read.
+    reads = (source, *filter(os.path.lexists, [target]))
+    async with _permitted(use, BridgeAction(use.rules, "write", (), reads, (source, target)), describe) as change:
+        await describe()
+        await run_sync(change.move, source, target)
+    return _done(change, path=use.jail.shown(target))
+
+
+@asynccontextmanager
+async def _permitted(
+    use: Use, action: BridgeAction, describe: Callable[[], Awaitable[str]], content: str | None = None
+) -> AsyncIterator[Change]:
+    change_id = new_id("ch")
+    await use.permit(action, describe, {"content": content} if content else None, change_id=change_id)
+    async with changing(use.bridge.store, use.jail, change_id, action.writes) as change:
+        yield change
+
+
+def _done(change: Change, **facts: object) -> Reply:
+    return facts | ({"change_id": change.id, "undo": f"athena undo {change.id}"} if change.steps else {})
+
+
+async def _work(size: int, work: Callable[[], _T]) -> _T:
+    """Handing small work to a thread would take longer than the work."""
+    return work() if size < _SMALL_BYTES else await run_sync(work)
+
+
+def _content(use: Use, path: str, *, or_empty: bool = False) -> bytes:
+    """At most one byte more than can be edited."""
+    try:
+        with use.jail.open(path) as file:
+            return file.read(min(os.fstat(file.fileno()).st_size, MOST_EDITED_BYTES) + 1)
+    except MissingError:
+        if or_empty:
+            return b""
+        raise
+
+
+def _replacement(use: Use, path: str, old: bytes, content: str) -> bytes:
+    """read_file leaves a byte order mark out, so writing puts it back."""
+    new = content.encode()
+    _refuse_placeholders(use, path, old, new)
+    keeps_mark = new and old.startswith(codecs.BOM_UTF8) and not new.startswith(codecs.BOM_UTF8)
+    return codecs.BOM_UTF8 + new if keeps_mark else new
+
+
+def _refuse_placeholders(use: Use, path: str, old: bytes, new: bytes) -> None:
+    """Writing back what read_file showed would replace the bytes that it could not show."""
+    if new.count(MASK) > old.count(MASK) and masked(use.config.redactor, old) != old:
+        hidden = "secrets with [redacted]"
+    elif new.count(_UNKNOWN) > old.count(_UNKNOWN) and not is_utf8(old):
+        hidden = "bytes that are not UTF-8 with \ufffd"
+    else:
+        return
+    raise AthenaError(f"This would replace {use.jail.shown(path)}'s {hidden}. Use edit_file on the text around them.")
