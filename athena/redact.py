@@ -24,6 +24,7 @@ _RULES = (
     rb"(gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,})",
     rb"((?:AKIA|ASIA)[A-Z0-9]{16})",
     rb"(AIza[\w-]{35}|ya29\.[\w-]{20,})",
+    rb"(athena_[0-9a-f]{80})",
     rb"(xox[abeprs]-[\w-]{10,})",
     rb"\b((?:npm|hf|gsk)_[A-Za-z0-9]{30,}|xai-[A-Za-z0-9]{30,}|pypi-AgE[\w-]{30,})",
     rb"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",

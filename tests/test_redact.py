@@ -12,6 +12,7 @@ SHAPES = [
     (KNOWN, KNOWN),
     *((secret, secret) for secret in ("sk-ant-api03-" + "Zx9_" * 20, "ghp_" + "Qq7" * 12, "AKIA" + "J7" * 8)),
     *((secret, secret) for secret in ("AIza" + "Wy5-z" * 7, "eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.dBjftJeZ4CVP")),
+    ("athena_" + "0f" * 40, "0f" * 40),
     ("postgres://shop:pa55w0rdXYZ@db/shop", "pa55w0rdXYZ"),
     ("Authorization: Bearer 9f8e7d6c5b4a", "9f8e7d6c5b4a"),
     ("STRIPE_SECRET=9f8e7d6c5b4a", "9f8e7d6c5b4a"),
