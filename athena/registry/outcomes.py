@@ -55,7 +55,7 @@ def last_number(connection: Connection) -> int:
 def latest(connection: Connection, since: float, limit: int) -> list[Outcome]:
     columns = [outcomes.c[name] for name in Outcome._fields]
     query = select(*columns).where(outcomes.c.at >= since).order_by(outcomes.c.at.desc()).limit(limit)
-    return [Outcome(*row) for row in connection.execute(query)]
+    return list(map(Outcome._make, connection.execute(query).all()))
 
 
 def cost_since(connection: Connection, since: float) -> float:
