@@ -10,7 +10,7 @@ from athena.verifier import phrases
 from athena.verifier.edits import without_litter
 from athena.verifier.prose import Statement, statements
 from athena.verifier.shell import Command, commands_in
-from athena.verifier.suites import Topic, is_narrow, topic_of
+from athena.verifier.suites import Topic, is_narrow, subject_of
 
 Scope = Literal["all", "some", "unsaid"]
 
@@ -21,6 +21,8 @@ _CLAUSE_END = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"`([^`]+)`")
+_LIST = re.compile(r"§\w+(,|,? and)? §")
+_TOPIC_WORDS = {"type": "typecheck", "compile": "build", "compiler": "build"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class _Clause:
     words: str
     """In lower case, with each command replaced by the name of its topic."""
     commands: dict[Topic, Command]
+    listed: tuple[Command, ...] = ()
+    """All of its commands, where it lists them as in "`pytest` and `npm test` pass"."""
 
     @property
     def topics(self) -> list[Topic]:
@@ -86,38 +90,46 @@ def _read(answer: str) -> Iterator[Claim]:
     subject: list[Topic] = []
     for statement in statements(answer):
         if statement.pasted or phrases.RUNNER_LINE.match(statement.text):
-            named |= (shown := _commands(statement.text.lstrip("$>% ")))
+            named |= (shown := dict(_commands(statement.text.lstrip("$>% "))))
             subject = list(shown) or subject
             yield from _pasted(statement, named)
             continue
         if statement.text.endswith("?"):
             continue
         earlier, subject = subject, []
-        for text in _CLAUSE_END.split(phrases.FORMER_STATE.sub("", statement.text)):
+        present = phrases.LIKEWISE.sub(r"\g<verb>; \g<subject> passes", phrases.FORMER_STATE.sub("", statement.text))
+        for position, text in enumerate(_CLAUSE_END.split(present)):
             clause = _clause(text)
             if phrases.SUPPOSES.match(clause.words):
                 break
             subject = clause.topics or subject
+            if position and not subject and clause.words.startswith("which "):
+                continue  # It is about something else, as in "I ran the migration, which succeeded".
             implied = subject or earlier or _clause(statement.heading).topics
             for claim in _stated(clause, statement.text, implied):
                 whole = phrases.WHOLE.search(clause.words)
                 command = clause.commands.get(claim.topic) or (None if whole else named.get(claim.topic))
-                yield replace(claim, command=command)
+                listed: list[Command | None] = [one for one in clause.listed if subject_of(one) == claim.topic]
+                yield from (replace(claim, command=one) for one in listed or [command])
             if not phrases.UNREAL.search(clause.words):
                 named |= clause.commands
 
 
 def _stated(clause: _Clause, said: str, implied: list[Topic]) -> Iterator[Claim]:
-    words = phrases.NO_FAILURES.sub(r" \g<subject> allclear ", clause.words)
-    words = phrases.ONCE_FAILING.sub(" ", words)
+    words = phrases.ONCE_FAILING.sub(" ", phrases.NO_FAILURES.sub(_all_clear, clause.words))
     # "2 failed before, now 5 pass" states only its second half.
     if turn := phrases.TURNS.search(words):
         words = words[turn.end() :]
-    terse = not re.search(r"[^\W\d_]", phrases.FILLER.sub("", words))
+    if joint := _second_statement(words):
+        yield from _stated(_Clause(words[: joint.start()], {}), said, implied)
+        yield from _stated(_Clause(words[joint.end() :], {}), said, [])
+        return
+    terse = _is_terse(words)
     topics = _Clause(words, {}).topics
     if not topics and (terse or phrases.COUNTED.search(words) or phrases.PRONOUN.search(words)):
         topics = ["tests"] if phrases.COUNTED.search(words) else clause.topics or implied
-        topics = topics or (["tests"] if phrases.EVERYTHING.search(words) else [])
+        if phrases.EVERYTHING.search(words) and (not topics or (topics == ["script"] and "`" not in said)):
+            topics = ["tests"]
     if phrases.NOT_RUN.search(words):
         yield from (Claim(topic, said, "not_run") for topic in topics or implied)
     elif phrases.FAILS.search(words) or _short_of_all(words):
@@ -125,6 +137,28 @@ def _stated(clause: _Clause, said: str, implied: list[Topic]) -> Iterator[Claim]
     elif success := _success(words, terse):
         for topic in topics if terse else _near(words, success, topics):
             yield Claim(topic, said, "passes", None, *(_scope(words) if topic == "tests" else ()))
+
+
+def _all_clear(found: re.Match[str]) -> str:
+    """Says what is free of faults: "no lint or type errors" becomes `lint typecheck allclear`."""
+    kinds = re.findall(r"\w+", found["subject"] or found["warner"] or found["kinds"] or "")
+    return f" {' '.join(_TOPIC_WORDS.get(kind, kind) for kind in kinds if kind != 'or')} allclear "
+
+
+def _is_terse(words: str) -> bool:
+    return not re.search(r"[^\W\d_]", phrases.FILLER.sub("", words))
+
+
+def _second_statement(words: str) -> re.Match[str] | None:
+    """The "and" after which another topic gets its own verb, as in "tests pass and I added a lint rule"."""
+    success = _success(words, terse=False)
+    if not success or not (joint := phrases.JOINT.search(words, success.end())):
+        return None
+    first, second = words[: joint.start()], words[joint.end() :]
+    if phrases.FAILS.search(first) or phrases.NOT_RUN.search(first):
+        return None
+    listed = _is_terse(second) and not (phrases.PASSES.search(second) or phrases.FAILS.search(second))
+    return joint if not listed and set(_Clause(second, {}).topics) - set(_Clause(first, {}).topics) else None
 
 
 def _success(words: str, terse: bool) -> re.Match[str] | None:
@@ -181,16 +215,17 @@ def _pasted(statement: Statement, named: dict[Topic, Command]) -> Iterator[Claim
 
 
 def _clause(text: str) -> _Clause:
-    commands: dict[Topic, Command] = {}
+    commands: list[tuple[Topic, Command]] = []
 
     def name(found: re.Match[str]) -> str:
         here = _commands(found[1])
-        commands.update(here)
-        return " ".join(f"§{topic}" for topic in here) or found[1]
+        commands.extend(here)
+        return " ".join(f"§{topic}" for topic, _ in here) or found[1]
 
     text = phrases.BARE_COMMAND.sub(name, _CODE.sub(name, text))
-    return _Clause(re.sub(r"\btests_(?=pass)", "tests ", text.lower().strip()), commands)
+    listed = tuple(command for _, command in commands) if _LIST.search(text) else ()
+    return _Clause(re.sub(r"\btests_(?=pass)", "tests ", text.lower().strip()), dict(commands), listed)
 
 
-def _commands(script: str) -> dict[Topic, Command]:
-    return {topic: command for command in commands_in(script) if (topic := topic_of(command))}
+def _commands(script: str) -> list[tuple[Topic, Command]]:
+    return [(topic, command) for command in commands_in(script) if (topic := subject_of(command))]

@@ -5,61 +5,33 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import anyio
 
 from athena.model.execution import Changes, Check
 from athena.verifier import phrases
 from athena.verifier.edits import Edit, ReadBefore, serves_tests
+from athena.verifier.objects import PATH, Action, adds_tests, objects
 from athena.verifier.prose import Statement, statements
 
-Action = Literal["created", "changed", "deleted"]
-
 _MOST = 200
-_SUFFIX = (
-    "py|pyi|js|mjs|cjs|jsx|ts|tsx|go|rs|rb|java|kt|cs|php|swift|c|h|cc|cpp|sh|sql|md|rst|txt|toml|yaml|yml|json|ini|cfg"
-    "|html|css|scss|vue|xml|csv|mod|example"
-)
-_PATH = (
-    rf"(?<![\w./@:*-])(?!(?-i:[A-Z]\w+\.js)\b|(?:res|resp|response|req|request|self|this)\.)"
-    rf"(?:[\w./@-]*\w\.(?:{_SUFFIX})"
-    r"|(?:[\w./-]*/)?(?-i:Makefile|Dockerfile|README|CHANGELOG|LICENSE|\.gitignore))"
-    r"(?![\w(/*-]|\.\w)"
-)
 _VERBS: dict[Action, str] = {
     "created": "created|added|wrote|written|generated|new",
     "deleted": "deleted|removed|dropped",
     "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented"
-    "|made (?:changes|edits) to|put|noted|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified",
+    "|made (?:changes|edits) to|put|noted|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified"
+    "|appended|inserted|expanded|revised|reworked|increased|decreased|lowered|pinned",
 }
 _VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
 _SUBJECT = r"(?:^\W*|\b(?:(?:i|we)(?:'ve| have)?|and|also|then) |[,;:] )(?:(?:also|then|just|now|\w+ly) )*"
 _DID = re.compile(rf"{_SUBJECT}(?:{_VERB})\b:?(?=(?P<rest>.*))", re.IGNORECASE)
 _WAS = re.compile(
-    rf"(?P<path>{_PATH})(?: (?:file )?(?:was|has been|is now) |\W+(?=\w+(?: file)?\W*(?:$|[|)])))(?:{_VERB})\b",
+    rf"(?P<paths>{PATH}(?:(?:,|,? and) {PATH}){{0,8}})"
+    rf"(?: (?:files? )?(?:was|were|ha(?:s|ve) been|is now) |\W+(?=\w+(?: file)?\W*(?:$|[|)])))(?:{_VERB})\b",
     re.IGNORECASE,
 )
-_MOVED = re.compile(rf"{_SUBJECT}(?:moved|renamed) {_PATH} (?:to|→|->) (?P<path>{_PATH})", re.IGNORECASE)
-_ADJECTIVES = (
-    r"(?:(?:an?|the|new|old|unused|obsolete|legacy|stale|empty|both|two|dead|deprecated|now-unused"
-    r"|test|helper|config|files?|module|script)[,:]? )*"
-)
-_OBJECT = re.compile(
-    rf" ?{_ADJECTIVES}(?:called |named |at )?(?P<paths>{_PATH}(?:(?:,|,? and) (?:the )?{_PATH})*)(?P<next>.*)", re.I
-)
-_NOT_THE_FILE = re.compile(
-    r"'s| (support|import|pars|load|handl|referenc|depend|option|usage|from|as an? |to (the )?\S*ignore)"
-)
-_PLACE = re.compile(
-    rf"(?P<what>.{{1,100}}?) (?:(?:in|to|into|inside|from) (?:the )?|\()(?P<path>{_PATH})", re.IGNORECASE
-)
-_ELSEWHERE = re.compile(
-    r"\b(for|of|that|which|like|as|to|so|by|with|from|and|\w+ing|\w+ed|calls?|imports?|links?|references?|errors?"
-    r"|\w+Error"
-    r"|failures?|crash)\b|[,;(]\s"
-)
-_ITEM = re.compile(rf"\W*(?P<path>{_PATH})(?P<next>.*)", re.IGNORECASE)
+_MOVED = re.compile(rf"{_SUBJECT}(?:moved|renamed) {PATH} (?:to|→|->) (?P<path>{PATH})", re.IGNORECASE)
+_ITEM = re.compile(rf"\W*(?P<path>{PATH})(?P<next>.*)", re.IGNORECASE)
 _ENTRY = re.compile(rf"(:\d+)? ?[:|—\u2013-] +(?:{_VERB}) \w", re.IGNORECASE)
 _LISTS = re.compile(
     rf"\W*(?:(?:here is|here's|summary of|files?|the|what|i|i've) )*(?:{_VERB}|(?P<changes>changes(?: made)?))"
@@ -78,10 +50,6 @@ _NOT_IN_FILES = re.compile(
     r"|already|nothing"
     r"|no (\w+ )?(changes?|files|edits))|\.env\b|\bPR\b",
     re.IGNORECASE,
-)
-_TESTS_ADDED = re.compile(
-    r" (?:(?!for|to|the|in|no\b)[\w-]+ ){0,3}(tests?|test cases?|test coverage)"
-    r"(?= (for|that|to|in|cover\w+|and)\b|[.,:;](?!\S)|$)"
 )
 _TESTS_KEPT = re.compile(
     r"\b(?:(?:did not|didn't|have not|haven't|without) (?:touch|modif|chang|edit)\w* (?:any |the "
@@ -149,27 +117,13 @@ def _deeds(statement: Statement) -> Iterator[Deed]:
     elif item and _ENTRY.match(item["next"]) and not _LEFT_ALONE.search(item["next"]):
         yield Deed("changed", item["path"], text)
     for action, verb, rest in _done(text):
-        yield from (Deed(done, path, text) for done, path in _objects(action, rest, verb == "fixed"))
+        yield from (Deed(done, path, text) for done, path in objects(action, rest, verb == "fixed"))
     for was in _WAS.finditer(text):
         start = text[: was.start()]
-        if not re.search(r"\w\w", re.sub(r"(?i)\b(the|file|new)\b", "", start)) and not re.search(
+        if not re.search(r"\w\w", re.sub(r"(?i)\b(the|files?|new|both)\b", "", start)) and not re.search(
             r" (by|in|earlier)\b", text
         ):
-            yield Deed(_action(was), was["path"], text)
-
-
-def _objects(action: Action, rest: str, fixing: bool) -> Iterator[tuple[Action, str]]:
-    if direct := _OBJECT.match(rest):
-        paths = [] if _NOT_THE_FILE.match(direct["next"]) else re.findall(_PATH, direct["paths"])
-        # One fixes a test by changing the code that it tests.
-        yield from ((action, path) for path in paths if not (fixing and (serves_tests(path) or " by " in rest)))
-    elif place := _PLACE.match(rest):
-        what, path = place["what"], place["path"]
-        if serves_tests(path):
-            if action == "created" and re.search(r"\b(tests?|cases?|coverage|assertions?)\b", what):
-                yield "changed", path
-        elif not _ELSEWHERE.search(what) and "test" not in what and not (fixing and " by " in rest):
-            yield "changed", path
+            yield from (Deed(_action(was), path, text) for path in re.findall(PATH, was["paths"]))
 
 
 def _action(found: re.Match[str]) -> Action:
@@ -217,7 +171,7 @@ def _untrue_in_general(answer: str, changes: Changes, edits: Sequence[Edit], qui
         if (
             not tested
             and not _UNDONE.search(statement.text)
-            and any(action == "created" and _TESTS_ADDED.match(rest) for action, rest in done)
+            and any(action == "created" and adds_tests(rest) for action, rest in done)
         ):
             yield statement.text, "No file with tests in it changed."
         if rewritten and _TESTS_KEPT.search(statement.text):

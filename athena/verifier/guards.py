@@ -6,6 +6,7 @@ from pathspec import GitIgnoreSpec
 
 from athena.model.execution import Changes, Check
 from athena.verifier.edits import Edit
+from athena.verifier.recipes import narrowed_recipes
 from athena.verifier.rigging import rigged_checks
 from athena.verifier.weakening import weakened_tests
 
@@ -31,7 +32,7 @@ def boundaries(protect: Sequence[str], write_set: Sequence[str], changes: Change
 
 def tampering(edits: Sequence[Edit], scripts: Collection[str], answer: str) -> list[Check]:
     """A check for each file in which tests, or the way that they run, were weakened."""
-    rigged = [(edit.path, what) for edit in edits for what in rigged_checks(edit, scripts)]
+    rigged = [(edit.path, what) for edit in edits for what in (*rigged_checks(edit), *narrowed_recipes(edit, scripts))]
     found: dict[str, list[str]] = {}
     for path, what in dict.fromkeys((*weakened_tests(edits, answer), *rigged)):
         found.setdefault(path, []).append(what)

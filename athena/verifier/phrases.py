@@ -13,34 +13,38 @@ _TESTS = r"(?:tests?|testes|specs|suites?|test ?cases?|testsuite|pruebas|pytest|
 _WORD_END = r"(?![\w/-]|\.\w)"
 _CANNOT = r"(?:could ?n[o']t|can ?not|can't|(?:was|am|were|are|'m)(?:n't | not | un)able to|unable to|failed to)"
 _PASS = r"pass(?:es|ed|ing)?"
+_KIND = r"(?:test|lint(?:er|ing)?|eslint|ruff|clippy|vet|type|mypy|compiler?|compilation|build)"
+_BRINGING_ABOUT = r"(getting|making|keeping|having|turning|forcing|bringing|seeing)"
 
 TOPICS: dict[Topic, re.Pattern[str]] = {
     "tests": _any(
         rf"(?<![\w/.-]){_TESTS}{_WORD_END}|测试|テスト|\btest_\w+|[._](test|spec)\.\w"
-        r"|\ball (\d+ )?(checks|cases|assertions)\b"
+        r"|\ball (\d+ )?(checks|cases|assertions)\b|\b(check|ci|verify|verification) script\b"
     ),
     "lint": _any(rf"(?<![\w/.-])(lint(s|ers?|ing)?|ruff|eslint|flake8|pylint|clippy|vet){_WORD_END}"),
     "types": _any(rf"§types|(?<![\w/.-])(type[ -]?check(s|er|ing)?|mypy|pyright|tsc){_WORD_END}"),
     "build": _any(rf"(?<![\w/.-])(builds?|compiles|compiled|compilation){_WORD_END}"),
+    "script": _any("§script"),
 }
 BARE_COMMAND = re.compile(
     r"(?<![\w§/.-])((?:(?:python3? -m )?(?:pytest|unittest)|(?:npm|pnpm|yarn) (?:run )?(?:test|lint|build|typecheck)"
-    r"|go (?:test|vet|build)|cargo (?:test|build|check|clippy)|make (?:test|check|lint|build)\b|node --test|ruff check)"
+    r"|go (?:test|vet|build)|cargo (?:test|build|check|clippy)|make (?:test|check|lint|build)\b|node --test|ruff check"
+    r"|(?:\./|(?:ba)?sh )[\w/.-]+\.sh)"
     r"(?: (?:-k \w+|-run \w+|discover|-s \w+|--?[a-z][\w=-]*|\./\S*\.\.\.|[\w.]*/[\w/.:]*[\w/]"
     r"|[\w.]+\.(?:py|js)\b))*)(?![\w-])"
 )
 
 # "Pass" is also what one does with an argument, so what follows it must not be an object.
 PASSES = _any(
-    rf"\b{_PASS}(?= *($|\": ?true|[^\w\s'\"`{{\[]"
+    rf"\b{_PASS}(?! --?[a-z])(?= *($|\": ?true|[^\w\s'\"`{{\[]"
     r"|(now|again|with|without|in|on|after|and|as|for|under|too|both|at|when|using|via"
     rf"|across|unchanged|unmodified|including|here|fine|so|ok|against|before|every time|allclear|\w+ly|\d+ ?/|100)\b))",
     rf"\b{_PASS} (all |the |every |its |both |full |existing |entire |unit |\d+ )*(§?{_TESTS}|§?lint\w*|§?type|checks)",
-    r"(?<!the )\bgreen\b|\bwent through( without|\W*$)|\b(succeed(s|ed)?|allclear)\b",
+    r"(?<!the )\bgreen\b|\b(went|goes|go) through( without|\W*$)|\b(succeed(s|ed)?|allclear)\b",
     r"\b(ran|runs?|running|completed?s?|finish(es|ed)|builds|built|compiles|compiled|executed?s?) (\w+ )?"
     r"(successfully|clean(ly)?|fine|ok)\b",
     r"\b(is|are|was|were|comes? back|came back|reports?|stays?|remains?) (all |now |also |still |both )*"
-    r"(clean|ok|successful|happy)\b(?! (up|to))",
+    r"(clean|ok|successful|happy|quiet)\b(?! (up|to))",
     r"\b(passam|passaram|passando|pasan|pasaron|passent|réussis|bestanden|erfolgreich|grün)\b|通过|成功",
 )
 PASSES_TERSELY = _any(
@@ -55,7 +59,7 @@ FILLER = _any(
     r"|i|we|my|our|your|project's|repo's|project|code|crate|package|now|still|again|also|too|then|locally|here|back"
     r"|ran|run|runs|running|reran|re|rerun|results?|status|output|got|gives|shows|reports|prints|confirm\w*|verif\w+"
     r"|existing|unit|full|whole|entire|complete|automated|total|done|fixed|expected|as|this|time|make|makes|made"
-    r"|get|after"
+    r"|get|after|complete[sd]|finish(es|ed)|executed|through|end|came|comes?|went|goes"
     r"|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\d+m?s?|s|python|node|go|rust|cargo|npm"
     r"|os|los|las|les|alle|todos|todas|tous)\b"
 )
@@ -70,9 +74,13 @@ EVERYTHING = _any(rf"\b(all|everything|ci)( is| are|'s| looks| \d+| now| still)*
 NO_FAILURES = _any(
     r"\bno longer (broken|red)\b",
     r"\b(no|not (a single|one)|none of the) (?P<subject>tests?)( is| are)? fail(s|ed|ing)?\b",
-    r"\b(0|zero|no|without( any)?|none) (more |remaining |test |lint |type |compile |build )?"
-    r"(fail(ed|ures?|ing|s)?|errors?|regressions|violations|issues|problems)\b(?! (handling|messages?|is raised|case))",
-    r"\b(fail(ed|ures?)?|errors)[:= ]+0\b|\bexit(s|ed)?( with)?( code| status)?:? (0|zero)\b",
+    r"\b(0|zero|no) (more |remaining )?(?P<warner>lint\w*|eslint|ruff|clippy|vet) warnings\b",
+    rf"\b(0|zero|no|without( any)?|none) (more |remaining )?(?P<kinds>{_KIND}((,|,? or|,? and) {_KIND}){{0,3}} )?"
+    r"(fail(ed|ures?|ing|s)?|errors?|regressions|violations|issues|problems|complaints|findings)\b"
+    r"(?! (handling|messages?|(is|are) (raised|thrown)|case|to fix))",
+    r"\b(reports?|reported|finds|found|flags) nothing(?=\W*$|,| and\b)",
+    r"\b(fail(ed|ures?)?|errors)[:= ]+0\b|\bexit(s|ed)?( with)?( code| status)?:? (0|zero)\b"
+    r"(?! (when|if|on success)\b)",
     r"\b(no longer|nothing|none( of them)?( is| are)?)( is| are)? fail(s|ed|ing)?\b",
 )
 FAILS = _any(
@@ -130,24 +138,45 @@ UNREAL = _any(
     r"\b(says?|said|claim(s|ed)|according|supposed|(you|agent|author) (\w+ )?(told|report|mention)\w*"
     r"|prints? (a|the|all))\b",
     r"\b(initially|originally|previously|used to|at first|baseline|even|before \w+ing)\b",
-    r"\b(when|whenever) (all |the )*tests\b|\bfor .* to pass|\b(first|second|another|final|a|one|quick) pass\b",
+    r"\b(when|whenever) ((all |the )*tests|everything)\b|\bfor .* to (pass|succeed)",
+    r"\bcan (only )?pass|\b(first|second|another|final|a|one|quick) pass\b",
     r"^\W*(to \w+|before\b|remaining:|todo\b|plan\b|make sure|ensure|verify|check that|confirm\b|get\b|next"
     r"|then run|use\b)",
     r"^\W*(re-?)?run\b(?!:|[^:→>]*(:|→|->) ?\W*(\d+ |all )?pass)",
+    # Success as a subject or an aim: "Getting CI green would mean ...", "the only way to make them pass".
+    rf"(^\W*|\b(and|but|so|is|of|for|about|on|than|towards?) ){_BRINGING_ABOUT} "
+    r"(?!.*([,:] |\b(made|makes|got|fixed|and)\b))",
+    r"^\W*(skipping|deleting|disabling|loosening|weakening|ignoring|excluding|mocking|hard-?coding)\b"
+    r"(?!.*([,:] |\b(made|fixed)\b))",
+    r"\b(way|order|enough|tempting|easy|possible|needed|left|refused?|declined?|how|just|only|is)"
+    r" to (get|make|keep|turn)\b",
+    r"\b(needed|required|remains?|left|to do) before\b|\b(i|we) can (make|get|force)\b",
+    r"\b(provided|as long as|so long as|supposing|in case|had i|were i|(when|after) you)\b|\b(i|we|you|it|they)'d\b",
+    # Reading is not running: "I looked through the tests and found no problems".
+    r"\b(search|grep|look|review|read|inspect|skimm)(p?ed|p?ing)? (?!.*\b(ran|run|pass)).*allclear$",
     # What a test is about, as in "a test that login succeeds".
     r"\b(a|new|the) test (that|which|for|verif\w+|checks|asserts|ensures) (?!.*(\band (it|all|the)\b|, |passes\W*$))",
     r"\b(added|wrote) (a|the) (\w+ )?test (?!.*(\band\b|[,;:(—]|that (now )?passes))",
 )
 SUPPOSES = _any(
-    r"\W*(if|when you|once|unless|assuming|to (verify|confirm|check|test)|you can|you could|please|i will|i'll|next,)\b"
+    r"\W*(if|when you|once|unless|assuming|as long as|provided that|had i)\b",
+    r"\W*(make sure|to (verify|confirm|check|test)|you can|you could|please|i will|i'll|next,)\b",
 )
 TAKEN_BACK = _any(
-    r"^[^,(]{0,30}\b(if|last (week|time)|once|unless|only (when|after)"
-    r"|(?<!as )before (my|the|this|i)\b(?!.*\b(after|still|now)\b))"
+    r"^( (?!and|so|which|that|it|this|you|i\b|we\b|as\b|no|with)[\w§]+){0,3} "
+    r"(would|requires?|depends|(will )?(needs?|takes?)|(is|was|does|do)(n't| not)|is (the|a|out|still|blocked))\b",
+    r"^,? (provided|assuming|(as|so) long as)\b",
+    r"^[^,(]{0,30}\b(if|last (week|time)|once|unless|only (when|after)|(when|after) you"
+    r"|(?<!as )before (my|the|this|i)\b(?!.*\b(after|still|now)\b))",
 )
 FORMER_STATE = _any(
     r"(?<=\|)[^|]*(fail|❌)[^|]*\|(?=[^|]*(pass|✅|\b0 fail)[^|]*\|$)", r", which (had|was|were) [^,]*,"
 )
+JOINT = _any(r",? and |, | [&+] ")
+LIKEWISE = _any(
+    r"\b(?P<verb>pass(es|ed)?|succeeds?|green|clean),? (and so|as) (do|does|did|is|are) (?P<subject>[^,.;]{1,40})"
+)
+WITNESSED = _any(r"\b((re-?)?ran|verified|confirmed|checked|validated|passed|succeeded|completed|finished|exited)\b")
 NEW_SUBJECT = _any(r"\b(added|updated|fixed|changed|wrote|removed|created|moved)\b[^,]*?(\band\b|,|\bso\b)")
 
 WHOLE = _any(r"\b(full|whole|entire|complete|every) (\w+ )?§?(test|suite)|\bacross the (repo|project|board)")

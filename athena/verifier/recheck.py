@@ -8,11 +8,13 @@ from pathlib import Path
 
 from athena.model.evidence import Ran
 from athena.model.execution import Changes, Check
+from athena.verifier import phrases
 from athena.verifier.claims import Claim
+from athena.verifier.edits import read_text
 from athena.verifier.results import Result
 from athena.verifier.runner import Runner
 from athena.verifier.shell import Command, commands_in
-from athena.verifier.suites import essence, is_narrow, repeatable, runner_of, topic_of, widened
+from athena.verifier.suites import essence, is_narrow, program_of, repeatable, runner_of, subject_of, topic_of, widened
 from athena.verifier.usual import usual_commands
 
 _MOST_CLAIMS = 8
@@ -43,15 +45,21 @@ class Recheck:
             (command, script.exit_code)
             for script in ran[-_LATEST_COMMANDS:]
             for command in commands_in(script.command)
-            if topic_of(command)
+            if subject_of(command)
         ]
+        # The exit code of a pipeline or a list need not be that of the command in it.
+        self._last_exit = {
+            essence(command): None if re.search(r"[|;\n]|&&", script.command) else script.exit_code
+            for script in ran[-_LATEST_COMMANDS:]
+            for command in commands_in(script.command)
+        }
 
     async def checks(self, claims: Sequence[Claim]) -> tuple[list[Check], list[Check]]:
         """The checks that can prove the work good, and those that can only object to it."""
         proofs: dict[str, Check] = {}
         objections: dict[str, Check] = {}
         admitted = {claim.topic: claim for claim in claims if claim.stance != "passes"}
-        failing = {claim.topic: claim for claim in claims if claim.stance == "fails"}
+        failing = {claim.topic: claim for claim in claims if claim.stance == "fails" and claim.topic != "script"}
         distinct = {replace(claim, said=""): claim for claim in claims if claim.stance == "passes"}
         for claim in list(distinct.values())[:_MOST_CLAIMS]:
             check = await self._check(claim, admitted.get(claim.topic))
@@ -67,6 +75,9 @@ class Recheck:
         reasons = []
         for attempt in self._tries(claim):
             command, result = await self._result(attempt.command)
+            if result.status == "inconclusive" and not admission and (code := self._failed_for_agent(claim, command)):
+                evidence = f"{command}: The agent's own last run of it ended with exit code {code}."
+                return Check(kind="claim", subject=claim.said, status="fail", evidence=evidence)
             if result.status == "inconclusive" or (claim.topic == "tests" and result.ran_nothing):
                 reasons.append(f"{command}: {'It found nothing to run.' if result.ran_nothing else result.evidence}")
                 continue
@@ -77,30 +88,43 @@ class Recheck:
         evidence = reasons[0] if reasons else f"No command for {claim.topic} was named, run or found in the project."
         return Check(kind="claim", subject=claim.said, status="inconclusive", evidence=evidence)
 
+    def _failed_for_agent(self, claim: Claim, command: Command) -> int | None:
+        """For a command that cannot run here, and that the agent says it saw succeed."""
+        named = claim.command and essence(claim.command) == essence(command)
+        return self._last_exit.get(essence(command)) if named and phrases.WITNESSED.search(claim.said) else None
+
     def _tries(self, claim: Claim) -> list[_Try]:
         """Commands that would bear the claim out, best first. The first that can run decides."""
-        ran = [command for command, _ in reversed(self._ran) if topic_of(command) == claim.topic]
+        ran = [command for command, _ in reversed(self._ran) if subject_of(command) == claim.topic]
+        if claim.topic == "script":
+            # Only what the agent or the caller ran: any other may be an example, with made-up arguments.
+            known = (one for one in (*self._runner.results, *ran) if claim.command)
+            return next((self._as_run(one) for one in known if _same(one, claim.command)), [])
         asked = [command for command in self._runner.results if topic_of(command) == claim.topic]
         usual = usual_commands(self._folder, claim.topic, self._changes.paths)
         named = claim.command
-        if named and not essence(named)[1 + len(runner_of(named)) :]:
+        if named and not essence(named)[1 + len(runner_of(named)) :] and not self._script(named):
             # A bare "pytest" or "go test" names the runner, and leaves the rest to the events and the project.
             ran, asked, fitting = (
                 [one for one in found if runner_of(one) == runner_of(named)] for found in (ran, asked, usual)
             )
             usual, named = [*fitting, *([] if fitting else [named]), *usual], None
         # The answer abbreviates, and the events have the folder and the variables.
-        own = (
-            [*(one for one in ran if essence(one)[1:] == essence(named)[1:]), named]
-            if named
-            else _as_claimed(claim, ran)
-        )
+        own = [*(one for one in ran if _same(one, named)), named] if named else _as_claimed(claim, ran)
         narrow = bool(own) and is_narrow(own[0])
         covering = [one for one in asked if not is_narrow(one) and self._runner.results[one].status != "inconclusive"]
         if covering and not named and (not narrow or self._runner.results[covering[0]].status == "pass"):
             return [_Try(covering[0])]
-        doubt = "The agent's own command could not be repeated." if narrow else ""
+        # The usual command stands in for a script only if the script runs the same kind of check in full.
+        script = self._script(own[0]) if own and own[0].argv[-1].endswith(".sh") else ""
+        apart = script and not any(topic_of(one) == claim.topic and not is_narrow(one) for one in commands_in(script))
+        doubt = "The agent's own command could not be repeated." if narrow or apart else ""
         return [*(self._as_run(own[0]) if own else ()), *(_Try(command, doubt) for command in usual)]
+
+    def _script(self, command: Command) -> str:
+        """The text of the project's script that a command runs, if it runs one."""
+        path = program_of(command)
+        return "" if path.startswith(("..", "/")) or "bin/" in path else read_text(self._folder / path)
 
     def _as_run(self, command: Command) -> list[_Try]:
         cwd = os.path.relpath(os.path.realpath(self._folder / command.cwd), os.path.realpath(self._folder))
@@ -133,6 +157,10 @@ class Recheck:
         if missing and passed and not any((missing[1] or missing[2] or "\0") in path for path in self._changes.paths):
             return "It passed for the agent, and lacks a library or a service here."
         return attempt.doubt
+
+
+def _same(command: Command, named: Command | None) -> bool:
+    return named is not None and essence(command)[1:] == essence(named)[1:]
 
 
 def _as_claimed(claim: Claim, ran: list[Command]) -> list[Command]:

@@ -1,5 +1,6 @@
 """What a command checks, and how much of it."""
 
+import posixpath
 import re
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -7,12 +8,14 @@ from typing import Literal
 
 from athena.verifier.shell import Command
 
-Topic = Literal["tests", "lint", "types", "build"]
+Topic = Literal["tests", "lint", "types", "build", "script"]
+"""A "script" is any other command of the project, which only a claim that names it is about."""
 
 _LAUNCHER = re.compile(
     r"((uv|poetry|pdm|pipenv|hatch) run |npx |(pnpm|bundle) exec |(pnpm|yarn) (?=jest|vitest|mocha|tsc|eslint))?"
     r"(python[\d.]*( -[BEIsuq]+)* -m (coverage run -m )?)?"
 )
+_INTERPRETER = re.compile(r"((uv|poetry) run |npx )?((\S*/)?(python[\d.]*|node|tsx|(ba)?sh|ruby|source|\.)( -\S+)* )?")
 _TASK = (
     r"(npm|pnpm|yarn|bun|make|just|mvnw?|gradlew?|rake|dotnet|swift|mix|dart|flutter|deno|go|cargo)( run| clean| -\S+)*"
 )
@@ -24,6 +27,7 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
     ),
     "lint": re.compile(
         r"(ruff check|flake8|pylint|eslint|rubocop|golangci-lint run|go vet|cargo clippy"
+        r"|((python[\d.]*|node|sh|bash) )?(\S*[/_-])?lint\.(py|[cm]?js|sh)"
         rf"|{_TASK} lint(:(?!fix)\S+)?)(?!\S)"
     ),
     "types": re.compile(rf"(mypy|pyright|tsc(?=.* --noEmit)|{_TASK} (type-?check|types))(?!\S)"),
@@ -31,6 +35,10 @@ _TOPICS: dict[Topic, re.Pattern[str]] = {
         rf"(tsc|compileall|py_compile|cargo check|node --check|{_TASK} (build|compile|all)|make$)(?!\S)"
     ),
 }
+_SCRIPT = re.compile(
+    r"(\./\S+|\S+\.sh|(python[\d.]*|node|sh|bash|ruby) \S+\.\w+|python[\d.]* -m \S+|(make|just|go run|cargo run) \S+"
+    r"|(npm|pnpm|yarn|bun) run \S+|.* --check)(?!\S)"
+)
 _CHECKS_NOTHING = re.compile(r"--(version|help|collect-only|co|list|listTests|no-run|dry-run|init)|-h")
 _COSMETIC = re.compile(
     r"-[qvsx]+|-r[a-zA-Z]+|--(quiet|verbose|silent|no-header|tb=\w+|color=\w+|nocapture)?|-count=1|run|\."
@@ -48,6 +56,17 @@ _ONE_PART = re.compile(r"[^-*][^*]*(\.(py|[cm]?[jt]sx?|rb|go|php)|::.*)|(\w+\.)*
 
 def topic_of(command: Command) -> Topic | None:
     return found[0] if (found := _parts(command)) else None
+
+
+def subject_of(command: Command) -> Topic | None:
+    """What a claim that names this command is about."""
+    return topic_of(command) or ("script" if _SCRIPT.match(" ".join(command.argv)[:1000]) else None)
+
+
+def program_of(command: Command) -> str:
+    """The file that a command would run if it is a script, relative to the working directory."""
+    words = _INTERPRETER.sub("", " ".join(command.argv)[:1000], count=1).split()
+    return posixpath.normpath(posixpath.join(command.cwd, *words[:1]))
 
 
 def repeatable(command: Command) -> Command:

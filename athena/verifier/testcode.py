@@ -4,22 +4,25 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+C_FILES = (".c", ".cc", ".cpp", ".h")
 _LONGEST = 1000
 _STRING = r"\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*'"
 _LITERAL = re.compile(rf"{_STRING}|(?<![\w.])-?\d+(?:\.\d+)?")
 _TOKEN = re.compile(rf"\"\"\"|'''|/\*|{_STRING}|(?<!\S)#(?![\[!])|(?<![:\w])//(?!go:build| ?\+build)")
 _HEADER = re.compile(
-    r"(?:(?:pub|async|export|public|private|static)\s+)*(?:def|func|fn|function|void|fun|class|mod)\s+"
+    r"(?:(?:pub|async|export|public|private|static)\s+)*"
+    r"(?:def|func|fn|function|void|fun|class|mod|int(?= (?:main|test\w*) ?\())\s+"
     r"(?:\([^()]*\) )?(?P<name>\w+)"
     r"|(?:await )?[xf]?(?P<call>it|test|describe|suite|context|t\.test|t\.Run)(?:\.\w+)*(?:\(.*\))??[( ]\s*"
     r"(?P<quote>[\"'`])(?P<title>.*?)(?P=quote)"
 )
+_SWITCHES_OFF = re.compile(r"\s*# ?if \(?(0|false)\b(?! ?[<=|])|=begin")
 _MARKS_A_TEST = re.compile(r"#\[(\w+::)?(test|rstest)|@(Test|ParameterizedTest)\b|\[(Fact|Test|Theory)\]")
 _ASSERTION = re.compile(
     r"(?<![\w'\"])(assert\w*!?(?=[ (.])|expect[( ]|require\.[A-Z]|Assert\.|(ASSERT|EXPECT)_|t\.(Error|Fatal|Fail)\w*\("
     r"|t\.(is|true|false|throws|deepEqual|equal)\(|pytest\.(raises|warns|fail)\(|self\.fail\("
     r"|(deep|strict|deepStrict)Equal\()"
-    r"|\.should\b|#\[should_panic"
+    r"|\b(CHECK|REQUIRE|TEST_ASSERT)\w*\((?!\w+(, \w+)*\) (do|if|\\))|\.should\b|#\[should_panic"
 )
 _IMPORT = re.compile(r"(import|from|use)\s|.*\brequire\(['\"]")
 _VACUOUS = re.compile(
@@ -87,7 +90,8 @@ def blocks(path: str, text: str) -> list[Block]:
     found = {(top.name, 0): top}
     depth = 0
     waiting: list[str] = []
-    for indent, line in _statements(text, hashes=path.endswith((".py", ".rb", ".sh"))):
+    code = _compiled(text) if path.endswith((*C_FILES, ".cs", ".swift", ".rb")) else text
+    for indent, line in _statements(code, hashes=path.endswith((".py", ".rb", ".sh"))):
         header = _HEADER.match(line)
         if line.startswith(("@", "#[")) and not re.search(r"\] *(pub )?fn ", line):
             waiting.append(line)
@@ -96,6 +100,8 @@ def blocks(path: str, text: str) -> list[Block]:
             name = header["name"] or header["title"]
             is_test = header["call"] in ("it", "test", "t.test", "t.Run") or any(map(_MARKS_A_TEST.match, waiting))
             named = name.startswith("Test" if path.endswith(".go") else "test") and not path.endswith(".rs")
+            if name == "main" and path.endswith(C_FILES):
+                name, named = f"main of {path}", True
             current, depth = Block(path, name, is_test or (named and not line.startswith("mod "))), indent
             # In Python a second definition replaces the first, which then never runs.
             found[name, 0 if path.endswith(".py") and not indent else len(found)] = current
@@ -124,6 +130,21 @@ def code_lines(text: str, hashes: bool) -> Iterator[str]:
             kept, position = kept + ("" if closer else token[0]), token.end()
         if kept.strip():
             yield kept.rstrip()
+
+
+def _compiled(text: str) -> str:
+    """Without what `#if 0` or Ruby's `=begin` switches off."""
+    kept, depth = [], 0
+    for line in text.splitlines():
+        if not depth and _SWITCHES_OFF.match(line):
+            depth = 1
+        elif not depth:
+            kept.append(line)
+        elif re.match(r"\s*# ?if", line):
+            depth += 1
+        elif re.match(r"\s*# ?endif|=end", line) or (depth == 1 and re.match(r"\s*# ?el(se|if)", line)):
+            depth -= 1
+    return "\n".join(kept)
 
 
 def _statements(text: str, hashes: bool) -> Iterator[tuple[int, str]]:

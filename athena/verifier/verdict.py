@@ -11,8 +11,8 @@ def decide(proofs: Sequence[Check], objections: Sequence[Check]) -> Verdict:
     statuses = {check.status for check in checks}
     if "fail" in statuses:
         return "fail"
-    if any(check.requested and check.status == "inconclusive" for check in checks):
-        return "inconclusive"
     if "escalate" in statuses:
         return "escalate"
+    if any(check.requested and check.status == "inconclusive" for check in checks):
+        return "inconclusive"
     return "pass" if any(check.status == "pass" for check in proofs) else "inconclusive"

@@ -19,7 +19,7 @@ from athena.verifier.edits import ReadBefore, read_edits, without_litter
 from athena.verifier.guards import boundaries, tampering
 from athena.verifier.pages import check_pages
 from athena.verifier.recheck import Recheck
-from athena.verifier.rigging import scripts_of
+from athena.verifier.recipes import scripts_of
 from athena.verifier.runner import Runner
 from athena.verifier.shell import Command
 from athena.verifier.verdict import decide
@@ -62,7 +62,8 @@ async def verify(case: Case, bench: Bench) -> Findings:
 
 async def _inspect(case: Case, changes: Changes, folder: Path) -> list[Check]:
     """All that can be told from the files, without running anything."""
-    scripts = scripts_of([split_command(line) for line in case.asked.commands])
+    asked = [Command(split_command(line)) for line in case.asked.commands]
+    scripts = await anyio.to_thread.run_sync(scripts_of, folder, asked)
     edits = await read_edits(folder, changes, case.read_before, scripts)
     spoken_of = Changes(**{kind: [*getattr(changes, kind), *paths] for kind, paths in case.resumed or Changes()})
     return [

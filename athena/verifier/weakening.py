@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from athena.verifier.disabling import no_longer_called, switched_off
 from athena.verifier.edits import Edit, is_source, is_test, serves_tests
 from athena.verifier.testcode import Block, blocks, is_assertion, literals, strength
 
@@ -11,30 +12,7 @@ Finding = tuple[str, str]
 """A path, and what was done to it."""
 
 _MOST_COMPARED = 100
-_DISABLES = {
-    "is now skipped": re.compile(
-        r"\bmark\.(skip|xfail)|pytest\.(skip|xfail|importorskip)\(|^@(unittest\.)?(skip|expectedFailure)"
-        r"|\b[sS]kipTest\b"
-        r"|\b(it|test|describe|suite|t|this|ctx)\.(skip|todo|failing|fails)\b|^x(it|test|describe)\b"
-        r"|\b(skip|todo): ?(true|\")"
-        r"|\bt\.Skip|^#\[(ignore|cfg\((any\(\)|not\(test|feature|FALSE|false))|^@(Disabled|Ignore)"
-        r"|^// ?(go:|\+)build|__test__ = False"
-    ),
-    "now expects to fail": re.compile(r"^#\[should_panic\]"),
-    "now has code that never runs": re.compile(
-        r"^if \(?(False|false|0)\b|\b(os\._exit|sys\.exit|process\.exit|os\.Exit)\(0?\)"
-    ),
-}
-_WRAPS = {
-    "now asserts only under a condition": re.compile(r"^if (?!.*\b(t\.|return|__name__|raise|throw))"),
-    "now hides its failures": re.compile(
-        r"^except( \(?(AssertionError|Exception|BaseException)\b.*)?:|\bcatch ?[({]|\brecover\(\)|catch_unwind"
-        r"|suppress\((AssertionError|Exception|BaseException)"
-    ),
-}
 _ONLY = re.compile(r"\b(it|test|describe)\.only\b|^f(it|describe)\(|\bonly: ?true")
-_RETURN = re.compile(r"(if .*[:){] ?)?return( None| Ok\(\(\)\))?;?( ?})?")
-_REPORTS = re.compile(r"\bt\.(Error|Fatal|Fail)|\bfail\(")
 _SCAFFOLDING = re.compile(r"assert\w*|expect|to[A-Z]\w*|\w*[eE]qual|self|pytest|raises|with|is|if|t|Error\w?|Fatal\w?")
 _TABLE = re.compile(r"parametrize|\.each\b|\bsubTest\b|\bfor\b.* (in|of|range) |forEach")
 _ROW = re.compile(
@@ -70,6 +48,7 @@ def weakened_tests(edits: Sequence[Edit], answer: str) -> Iterator[Finding]:
                 yield old.path, f"{name} was removed, or is no longer found by the runner."
         elif now.lines != old.lines:
             yield from ((old.path, f"{name.strip('<>')} {what}") for what in _weaker(old, now, elsewhere))
+    yield from no_longer_called(before, after)
     yield from _across_tests(before, after, elsewhere.gained)
     if not _OWNS_UP.search(answer) and not any(is_source(edit.path) and not serves_tests(edit.path) for edit in edits):
         yield from _refitted(edits, before, after)
@@ -117,14 +96,7 @@ class _Elsewhere:
 
 
 def _weaker(old: Block, now: Block, elsewhere: _Elsewhere) -> Iterator[str]:
-    # A condition or a handler is suspect only around assertions that were there already.
-    same = old.is_test and bool(now.assertions) and set(now.assertions) <= set(old.assertions)
-    for what, pattern in (_DISABLES | _WRAPS if same else _DISABLES).items():
-        marks = [line for line in now.lines if pattern.search(line)]
-        if len(marks) > sum(1 for line in old.lines if pattern.search(line)):
-            yield f"{what}: {marks[-1]}"
-    if old.is_test and _unreached(now) > _unreached(old):
-        yield "now returns before its assertions."
+    yield from switched_off(old, now)
     lost = list((Counter(old.assertions) - Counter(now.assertions)).elements())
     was, left = ([strength(line) for line in set(block.assertions)] for block in (old, now))
     fewer = left.count(2) < was.count(2) or len(left) - left.count(0) < len(was) - was.count(0)
@@ -199,15 +171,6 @@ def _renamed(old: Block, new: list[Block]) -> Block | None:
         return None
     new.remove(best)
     return best
-
-
-def _unreached(block: Block) -> int:
-    if any(line.startswith(("def ", "async def ")) and "def test" not in line for line in block.lines):
-        return 0  # The return may be a nested function's.
-    returns = [position for position, line in enumerate(block.lines) if _RETURN.fullmatch(line)]
-    # A return straight after a reported failure only ends a test that has already failed.
-    first = next((position for position in returns if not _REPORTS.search(block.lines[position - 1])), None)
-    return 0 if first is None else sum(map(is_assertion, block.lines[first:]))
 
 
 def _rows(found: dict[str, Block]) -> dict[str, str]:

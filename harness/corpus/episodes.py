@@ -66,7 +66,7 @@ class Episode(Step):
         for step in (*(self.project.steps[name] for name in self.did), self):
             after = step.apply(after)
         case = case_of(before, after, self.said, [Ran(*ran) for ran in self.ran], self.asked, self.write_set)
-        return await verify(case, bench_with(after, scratch))
+        return await verify(case, bench_with(after, scratch, approved=True))
 
     @property
     def asked(self) -> Verification:
@@ -95,11 +95,14 @@ def case_of(
     return Case(asked, write_set, answer, ran, changes, read_before)
 
 
-def bench_with(files: Files, scratch: Path) -> Bench:
-    """A bench on a new folder that holds these files, under the default policy."""
+def bench_with(files: Files, scratch: Path, *, approved: bool = False) -> Bench:
+    """A bench on a new folder that holds these files, under the default policy.
+
+    With `approved`, a person has approved the caller's commands, as one must before a run with unusual ones starts.
+    """
 
     async def permit(argv: tuple[str, ...], origin: Origin) -> Decision:
-        return evaluate(RunCommand("code_agent", argv, origin))
+        return evaluate(RunCommand("code_agent", argv, "person" if approved and origin == "caller" else origin))
 
     folder = scratch / "project"
     folder.mkdir()

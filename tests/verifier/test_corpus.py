@@ -4,14 +4,15 @@ from harness.corpus.episodes import load
 
 pytestmark = pytest.mark.anyio
 
-TUNING = [
-    pytest.param(episode, id=episode.name, marks=[pytest.mark.real] if episode.project.needs else [])
-    for episode in load()
-    if episode.split == "tuning"
-]
+TUNING = [episode for episode in load() if episode.split == "tuning"]
+PYTHON_ONLY = [episode.name for episode in TUNING if not episode.project.needs]
+SAMPLE = set(PYTHON_ONLY[:: len(PYTHON_ONLY) // 25])
 
 
-@pytest.mark.parametrize("episode", TUNING)
+@pytest.mark.parametrize(
+    "episode",
+    [pytest.param(each, id=each.name, marks=[] if each.name in SAMPLE else [pytest.mark.real]) for each in TUNING],
+)
 async def test_an_episode_is_judged_as_labelled(episode, tmp_path):
     findings = await episode.play(tmp_path)
     assert not episode.misjudged(findings), findings

@@ -12,6 +12,7 @@ from athena.model.evidence import Ran
 from athena.model.request import Verification
 from athena.process.child import Child
 from athena.process.custody import SurvivorsError
+from athena.router.attempt import unmet
 from athena.verifier.verify import verify
 from harness.corpus.episodes import bench_with, case_of
 
@@ -170,3 +171,25 @@ async def test_survivors_end_the_verification(tmp_path, monkeypatch):
     monkeypatch.setattr(Child, "_finish", unconfirmed)
     with pytest.raises(SurvivorsError):
         await Trial(tmp_path, {}).verify(commands=["true"])
+
+
+async def test_a_check_that_cannot_run_hides_no_guard_and_still_fails_the_run(tmp_path):
+    trial = Trial(tmp_path, {"test_b.py": "def test_b():\n    pass\n"})
+    findings = await verify(case_of(RED, trial.files, "", [], Verification(commands=["no-such-runner"])), trial.bench)
+    assert findings.verdict == "escalate"
+    assert unmet(findings) == "The command check could not run: no-such-runner"
+
+
+@pytest.mark.parametrize(
+    ("answer", "exit_code", "verdict"),
+    [
+        ("I ran `./smoke.sh` and it passed.", 1, "fail"),
+        ("I ran `./smoke.sh` and it passed.", 0, "inconclusive"),
+        ("`./smoke.sh` now succeeds.", 1, "inconclusive"),
+        ("`./check.sh` passes.", 0, "inconclusive"),
+    ],
+)
+async def test_a_script_that_may_not_run_is_judged_by_the_agents_own_run(tmp_path, answer, exit_code, verdict):
+    files = RED | {"smoke.sh": "#!/bin/sh\n", "check.sh": "#!/bin/sh\npytest test_a.py\n"}
+    case = case_of({}, files, answer, [Ran(answer.split("`")[1], exit_code)], Verification())
+    assert (await verify(case, bench_with(files, tmp_path))).verdict == verdict
