@@ -22,7 +22,7 @@ _TOKEN = re.compile(
 )
 _MARKER = re.compile(r'("<hidden-\d+>"|# <hidden-\d+>)')
 _TRACE_OF_A_MARKER = re.compile(r"<hidden-\d*|hidden-\d+>")
-_SETTING = re.compile(r"""(?<![\w-])(?:([\w-]+)["']?\s*=|(--[\w-]+)["',]*\s)""")
+_SETTING = re.compile(r"""(?<![\w-])(?:([\w-]+)["']?\s*(?==|:\s*\S+\s*\Z)|(--[\w-]+)["',]*\s)""")
 _RANDOM = re.compile(r"(?<![\w+])(?=[\w+]*\d)(?=[\w+]*[A-Za-z])[A-Za-z0-9+]{24,}")
 _ALSO_SECRET = re.compile("HEADER|COOKIE", re.IGNORECASE)
 

@@ -38,7 +38,7 @@ def templates(login: Login) -> Environment:
         auto_reload=False,
     )
     environment.globals.update(base=login.base, csrf=login.csrf, now=time.time)
-    filters = (summary, next_step, obstacle, local_time, _span, _ago, _money, _tone, _folder_name)
+    filters = (summary, next_step, obstacle, local_time, _span, _ago, _money, _words, _tone, _folder_name)
     environment.filters.update({each.__name__.lstrip("_"): each for each in filters})
     return environment
 
@@ -69,7 +69,7 @@ def _visible(value: object) -> object:
 
 def _span(seconds: float) -> str:
     if seconds < 60:
-        return f"{seconds:.1f} s" if 0 < seconds < 10 and seconds % 1 else f"{max(0, int(seconds))} s"
+        return f"{max(0.1, seconds):.1f} s" if 0 < seconds < 10 and seconds % 1 else f"{max(0, int(seconds))} s"
     minutes = int(seconds // 60)
     if minutes < 60:
         return f"{minutes} min"
@@ -83,6 +83,10 @@ def _ago(moment: float) -> str:
 
 def _money(usd: float | None) -> str:
     return "" if usd is None else f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def _words(code: str) -> str:
+    return "awaiting review" if code == "awaiting_human_review" else code.replace("_", " ")
 
 
 def _tone(word: str) -> str:

@@ -62,7 +62,7 @@ function show(html) {
   const root = document.documentElement;
   const following = document.querySelector("[data-follow]") && scrollY > 0 && scrollY + innerHeight >= root.scrollHeight - 2;
   document.title = page.title;
-  for (const region of document.querySelectorAll("[data-live]")) patchChildren(region, page.getElementById(region.id));
+  for (const region of document.querySelectorAll("[data-live]")) patch(region, page.getElementById(region.id));
   if (following) scrollTo(scrollX, root.scrollHeight);
 }
 
