@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import tomllib
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -23,6 +24,14 @@ def _absolute(path: str) -> str:
     if not os.path.isabs(expanded := os.path.expanduser(path)):
         raise ValueError('It must be absolute, or start with "~"')
     return expanded
+
+
+def _remote(url: str) -> str:
+    if not re.fullmatch(r"(ssh|https?|git|file)://\S+|[\w.][\w.@-]*:[^\s:]+|/.*", url):
+        raise ValueError("It must be an ssh, https, git or file URL, user@host:path, or an absolute path")
+    if re.match(r"https?://[^/]*@|\w+://[^/@]*:[^/]*@", url):
+        raise ValueError("It must not hold a login. Use an ssh key or a credential helper")
+    return url
 
 
 def _as_text(value: object) -> object:
@@ -104,6 +113,20 @@ class Retention(Input):
     max_gb: float = Field(5, gt=0)
 
 
+class ClusterSettings(Input):
+    address: Name = "127.0.0.1:7233"
+    namespace: Name = "default"
+    queue: str = Field("athena", pattern=r"^[\w.-]{1,100}$")
+    repositories: tuple[Annotated[Line, AfterValidator(_remote)], ...] = ()
+    api_key: SecretStr | None = None
+    tls: bool = False
+    tls_ca: Folder | None = None
+    tls_cert: Folder | None = None
+    tls_key: Folder | None = None
+    contact_timeout_s: float = Field(60, ge=6, le=3600)
+    without_included_files: bool = False
+
+
 class BridgeSettings(Input):
     workspace: Folder = Field("~/ai-workspace", validate_default=True)
     mode: Literal["safe", "admin"] = "safe"
@@ -128,12 +151,14 @@ class Config(Input):
     audit: Audit = Field(default_factory=Audit)
     worktrees: Worktrees = Field(default_factory=Worktrees)
     retention: Retention = Field(default_factory=Retention)
+    cluster: ClusterSettings | None = None
     bridge: BridgeSettings = Field(default_factory=BridgeSettings)
 
     @cached_property
     def redactor(self) -> Redactor:
         """Knows the secrets in this process's environment and in these settings."""
-        sources = (os.environ, self.checks.env, *(provider.env for provider in self.providers.values()))
+        own = {"KEY": key.get_secret_value()} if (key := self.cluster and self.cluster.api_key) else {}
+        sources = (os.environ, own, self.checks.env, *(provider.env for provider in self.providers.values()))
         return Redactor({secret for source in sources for secret in secrets_in(source)})
 
     @cached_property

@@ -76,9 +76,9 @@ async def diff(router: Router, /, execution_id: str, as_json: bool) -> None:
 async def cancel(router: Router, /, execution_id: str, reason: str | None, force: bool, as_json: bool) -> None:
     """Cancel an execution or task, and wait until its processes are dead."""
     if is_handle(execution_id):
-        from athena.tasks.desk import Desk
+        from athena.cli.task import desk
 
-        print_task(await Desk(router).cancel(execution_id, reason), as_json=as_json)
+        print_task(await desk(router).cancel(execution_id, reason), as_json=as_json)
         return
     execution = await router.cancel(execution_id, reason)
     if force:

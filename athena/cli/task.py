@@ -2,7 +2,8 @@
 
 import math
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 import anyio
@@ -12,8 +13,8 @@ from athena.cli.options import as_arguments, work_options
 from athena.cli.render import print_task
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, print_json, print_table
-from athena.config import load_config
-from athena.model.errors import AthenaError
+from athena.config import load_config, load_config_or_defaults
+from athena.model.errors import AthenaError, one_line
 from athena.model.replies import task_entry
 from athena.model.task import Submission, TaskState, TaskView
 from athena.registry.files import open_private
@@ -27,6 +28,14 @@ from athena.tasks.worker import Worker
 from athena.tasks.workers import lock_path, try_lock
 
 _COLUMNS = ("task_handle", "state", "priority", "branch", "created_at", "prompt")
+
+
+def desk(router: Router) -> Desk:
+    if settings := load_config_or_defaults().cluster:
+        from athena.cluster.desk import ClusterDesk
+
+        return ClusterDesk(router, settings)
+    return Desk(router)
 
 
 @click.group("task")
@@ -45,7 +54,7 @@ def task() -> None:
 async def submit(router: Router, /, as_json: bool, **options: Any) -> None:
     """Queue PROMPT, and return at once. "-" reads the prompt from stdin."""
     options["idempotency_key"] = options["idempotency_key"] or secrets.token_hex(16)
-    view, created = await Desk(router).submit(Submission.parse(as_arguments(options)), "person")
+    view, created = await desk(router).submit(Submission.parse(as_arguments(options)), "person")
     print_task(view, as_json=as_json, created=created)
 
 
@@ -56,7 +65,7 @@ async def submit(router: Router, /, as_json: bool, **options: Any) -> None:
 @with_router
 async def list_(router: Router, /, limit: int, only_open: bool, as_json: bool) -> None:
     """List tasks, newest first."""
-    entries = [task_entry(each) for each in await Desk(router).newest(limit, only_open=only_open)]
+    entries = [task_entry(each) for each in await desk(router).newest(limit, only_open=only_open)]
     if as_json:
         print_json({"tasks": entries})
     elif entries:
@@ -72,7 +81,7 @@ async def list_(router: Router, /, limit: int, only_open: bool, as_json: bool) -
 @with_router
 async def wait(router: Router, /, handle: str, timeout: float, as_json: bool) -> int:
     """Wait for a task. Exits 0 if it is completed, 3 if it awaits a person, and 1 otherwise."""
-    view = await Desk(router).wait(handle, timeout)
+    view = await desk(router).wait(handle, timeout)
     print_task(view, as_json=as_json)
     return {TaskState.COMPLETED: 0, TaskState.AWAITING_HUMAN_REVIEW: 3}.get(view.state, 1)
 
@@ -83,30 +92,54 @@ def _on_one_task(name: str, action: Callable[[Desk, str], Awaitable[TaskView]], 
     @json_option
     @with_router
     async def command(router: Router, /, handle: str, as_json: bool) -> None:
-        print_task(await action(Desk(router), handle), as_json=as_json)
+        print_task(await action(desk(router), handle), as_json=as_json)
 
 
-_on_one_task("show", Desk.get, "Show a task and its latest execution.")
-_on_one_task("accept", Desk.accept, "Merge a task's work into your files, whatever its verdict.")
-_on_one_task("retry", Desk.retry, "Queue a task again, from where it left off, with your environment.")
-_on_one_task("discard", Desk.discard, "Remove a task's worktree and branch. Its diff stays.")
+_on_one_task("show", lambda at, handle: at.get(handle), "Show a task and its latest execution.")
+_on_one_task(
+    "accept", lambda at, handle: at.accept(handle), "Merge a task's work into your files, whatever its verdict."
+)
+_on_one_task(
+    "retry", lambda at, handle: at.retry(handle), "Queue a task again, from where it left off, with your environment."
+)
+_on_one_task("discard", lambda at, handle: at.discard(handle), "Remove a task's worktree and branch. Its diff stays.")
 
 
 @click.command("worker")
 @with_router
 async def worker(router: Router, /) -> None:
-    """Carry out the tasks that are submitted with this configuration and environment, until stopped."""
-    queue = Context.here(load_config(), router.store).queue
+    """Carry out the cluster's tasks, or those submitted with this configuration and environment, until stopped."""
+    config = load_config()
+    if config.cluster:
+        from athena.cluster.worker import QUEUE, ClusterWorker
+
+        async with _serving(router, QUEUE) as lock:
+            await ClusterWorker(router, config.cluster).serve(lock, _say_ready)
+    else:
+        async with _serving(router, queue := Context.here(config, router.store).queue) as lock:
+            _say_ready()
+            await Worker(router, queue, lock).serve(math.inf)
+
+
+def _say_ready() -> None:
+    click.echo("Ready for tasks. Ctrl-C stops.", err=True)
+
+
+@asynccontextmanager
+async def _serving(router: Router, queue: str) -> AsyncIterator[int]:
+    """The queue's lock, held."""
     with open_private(lock_path(router.store, queue), "ab") as lock:
         if not try_lock(lock.fileno()):
             click.echo("Another worker has this queue. Waiting to take over.", err=True)
         while not try_lock(lock.fileno()):
             await anyio.sleep(0.1)
-        click.echo("Ready for tasks. Ctrl-C stops.", err=True)
-        async with anyio.create_task_group() as chores:
-            chores.start_soon(keep_house, router.store)
-            await Worker(router, queue, lock.fileno()).serve(math.inf)
-            chores.cancel_scope.cancel()
+        try:
+            async with anyio.create_task_group() as chores:
+                chores.start_soon(keep_house, router.store)
+                yield lock.fileno()
+                chores.cancel_scope.cancel()
+        except* AthenaError as errors:
+            raise AthenaError(one_line(errors)) from None
         await router.close()
 
 

@@ -27,7 +27,8 @@ async def get_task(call: Call, arguments: GetTask) -> Result:
     if arguments.task_handle is None:
         return Result(tasks_reply(await call.desk.newest(_MOST_LISTED + 1, only_open=True), _MOST_LISTED))
     task = await call.desk.wait(arguments.task_handle, arguments.wait_s, tell)
-    if task.execution and task.execution.approval_id and await call.ask_person(task.execution.approval_id):
+    approval_id = task.execution.approval_id if task.execution and not task.worker else None
+    if approval_id and await call.ask_person(approval_id):
         task = await call.desk.get(arguments.task_handle)
     return Result(task_reply(task))
 

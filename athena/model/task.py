@@ -81,3 +81,5 @@ class TaskView(NamedTuple):
     summary: str
     execution: Execution | None
     waiting_on: Sequence[str] = ()
+    worker: str | None = None
+    """The machine that has its execution, if that is another."""

@@ -72,9 +72,8 @@ async def make_plan(
     earlier: Execution | None = None,
     started_in: Path | None = None,
 ) -> Plan:
-    _require_sense(request, earlier)
-    plan = bare_plan(request, origin, config, store, started_in)
-    folder = _folder(request, plan.places, earlier)
+    plan = placed_plan(request, origin, config, store, earlier, started_in)
+    folder = plan.folder
     require_space(store.private())
     if folder and request.access.writes:
         require_space(folder)
@@ -89,13 +88,26 @@ async def make_plan(
         providers, routing = await rank(config, store, request.profile, earlier.provider if earlier else None)
     return replace(
         plan,
-        folder=folder,
         worktree=await _worktree(request, store, folder, earlier, plan.execution_id),
         providers=tuple(providers),
         routing=routing,
         instructions=instructions,
         earlier=earlier,
     )
+
+
+def placed_plan(
+    request: Request,
+    origin: aegis.Origin,
+    config: Config,
+    store: Store,
+    earlier: Execution | None = None,
+    started_in: Path | None = None,
+) -> Plan:
+    """One with its folder, and no providers."""
+    _require_sense(request, earlier)
+    plan = bare_plan(request, origin, config, store, started_in)
+    return replace(plan, folder=_folder(request, plan.places, earlier))
 
 
 def bare_plan(

@@ -2,6 +2,8 @@
 
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,22 +23,38 @@ from athena.router.router import Router
 from athena.router.site import new_site
 from athena.tasks import race, submissions
 
+BRIEFED_CHARACTERS = 4000
+
 _MOST_QUOTA_WAITS = 100
 _logger = logging.getLogger(__name__)
 
 
 async def see_through(router: Router, task: Task) -> None:
     """Leaves the task queued again, ended, or awaiting a person."""
+    with failing(task):
+        await Course(router, task, submissions.load(router.store, task.handle)).run()
+    await router.store.write(_settle, task)
+    if task.state == TaskState.COMPLETED:
+        submissions.drop(router.store, task.handle)
+
+
+@contextmanager
+def failing(task: Task) -> Iterator[None]:
+    """An error in the block becomes the task's state and reason."""
     try:
-        await _Course(router, task, submissions.load(router.store, task.handle)).run()
+        yield
     except Exception as error:
         if not isinstance(error, AthenaError | OSError):
             _logger.exception("%s failed", task.handle)
         task.state = TaskState.AWAITING_HUMAN_REVIEW if task.branch else TaskState.FAILED
         task.reason = load_config_or_defaults().redactor.text(one_line(error))[:1000]
-    await router.store.write(_settle, task)
-    if task.state == TaskState.COMPLETED:
-        submissions.drop(router.store, task.handle)
+
+
+def briefing(needed: Task, answer: str) -> str:
+    """What an agent is told about a task that its own depends on."""
+    where = f" Its changes are on the branch {needed.branch}." if needed.branch and not needed.merged else ""
+    quoted = f"<its_answer>\n{answer[:BRIEFED_CHARACTERS]}\n</its_answer>"
+    return f"This work builds on a finished task: {needed.title}{where}\n{quoted}"
 
 
 def _settle(connection: Connection, task: Task) -> None:
@@ -45,7 +63,9 @@ def _settle(connection: Connection, task: Task) -> None:
         tasks.save(connection, task)
 
 
-class _Course:
+class Course:
+    """A cluster's worker has its own `_plan` and `_launch`, and shares the rest."""
+
     def __init__(self, router: Router, task: Task, submission: Submission) -> None:
         self._router = router
         self._store = router.store
@@ -59,7 +79,7 @@ class _Course:
             if await self._awaits_quota(plan):
                 return
             for each in race.heats(plan, self._store) if self._submission.race else [plan]:
-                await self._router.launch(each, along=partial(self._attach, execution_id=each.execution_id))
+                await self._launch(each)
                 task.executions.append(each.execution_id)
         if self._submission.race:
             execution = await race.winner(self._router, task)
@@ -67,6 +87,9 @@ class _Course:
             execution = await self._router.wait(task.executions[0], math.inf)
         task.branch = execution.branch if task.writes else None
         await self._follow_up(execution)
+
+    async def _launch(self, plan: Plan) -> None:
+        await self._router.launch(plan, along=partial(self._attach, execution_id=plan.execution_id))
 
     def _attach(self, connection: Connection, execution_id: str) -> None:
         """With the execution's own insert, so that a cancel or a crash never misses it."""
@@ -90,9 +113,7 @@ class _Course:
         return replace(plan, task_handle=task.handle, worktree=site, background=results, depth=task.depth)
 
     async def _result_of(self, task: Task) -> str:
-        output = (await self._router.get(task.executions[0])).output[:4000] if task.executions else ""
-        where = f" Its changes are on the branch {task.branch}." if task.branch and not task.merged else ""
-        return f"This work builds on a finished task: {task.title}{where}\n<its_answer>\n{output}\n</its_answer>"
+        return briefing(task, (await self._router.get(task.executions[0])).output if task.executions else "")
 
     async def _follow_up(self, execution: Execution) -> None:
         task, verdict = self._task, execution.verification and execution.verification.verdict

@@ -24,8 +24,9 @@ from athena.tasks.intake import draft
 from athena.tasks.view import view
 from athena.tasks.workers import ensure_worker, revive
 
+CANCEL_WAIT_S = 20
+
 _TICK_S = 0.25
-_CANCEL_WAIT_S = 20
 _AT_REST = (TaskState.AWAITING_HUMAN_REVIEW, TaskState.FAILED, TaskState.CANCELLED)
 
 
@@ -89,9 +90,9 @@ class Desk:
             return task
 
         task = await self._store.write(cancel, (await self._task(handle)).handle)
-        with anyio.move_on_after(_CANCEL_WAIT_S):
+        with anyio.move_on_after(CANCEL_WAIT_S):
             for execution_id in task.executions:
-                ended = await self._router.wait(execution_id, _CANCEL_WAIT_S)
+                ended = await self._router.wait(execution_id, CANCEL_WAIT_S)
                 # A merge holds a lease in the execution's name until its checks are dead.
                 while (
                     ended.state == State.COMPLETED
@@ -117,11 +118,9 @@ class Desk:
     async def retry(self, handle: str) -> TaskView:
         """Queue it again, from where its last try left off, with this process's configuration and environment."""
         task = await self._at_rest(handle, "retried", TaskState.QUEUED)
-        submissions.load(self._store, task.handle)
-        context = Context.here(load_config(), self._store)
-        context.keep(self._store)
+        task.queue = self._queue_for_retry(task)
         task.previous = task.executions[0] if task.executions else task.previous
-        task.state, task.queue, task.executions, task.reason = TaskState.QUEUED, context.queue, [], None
+        task.state, task.executions, task.reason = TaskState.QUEUED, [], None
         task.interruptions, task.quota_waits, task.awaiting_quota = 0, 0, []
         return await self._save(task, "retried")
 
@@ -138,6 +137,12 @@ class Desk:
         task.state = TaskState.COMPLETED if task.merged else TaskState.CANCELLED
         task.branch, task.reason = None, "A person discarded its branch." if task.merged else "A person discarded it."
         return await self._save(task, "discarded")
+
+    def _queue_for_retry(self, task: Task) -> str:
+        submissions.load(self._store, task.handle)
+        context = Context.here(load_config(), self._store)
+        context.keep(self._store)
+        return context.queue
 
     async def _task(self, handle: str) -> Task:
         return await self._store.read(tasks.get, handle.strip().lower())

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 import aegis
+from athena.config import Config
 from athena.model.errors import AthenaError, UsageError
 from athena.model.ids import new_id
 from athena.model.task import HANDLE_PREFIX, Submission, Task, TaskState
@@ -16,13 +17,27 @@ from athena.router.site import no_repository, repository_root
 
 async def draft(store: Store, submission: Submission, plan: Plan, queue: str) -> Task:
     handle = new_id(HANDLE_PREFIX)
-    for question in plan.questions():
-        if (decision := aegis.evaluate(question)).outcome == "deny":
-            facts = {"question": type(question).__name__, **vars(decision)}
-            await store.write(audit.add, entries(plan.config, "decision", handle, None, **facts))
-            raise AthenaError(decision.detail)
+    await admit(store, plan, handle)
     needed = [await store.read(tasks.get, each.lower()) for each in dict.fromkeys(submission.depends_on)]
     repository = await _repository(store, submission, plan, needed)
+    return new_task(handle, submission, plan, queue, repository)
+
+
+async def admit(store: Store, plan: Plan, handle: str) -> None:
+    for question in plan.questions():
+        if (decision := aegis.evaluate(question)).outcome == "deny":
+            await record_decision(store, plan.config, handle, question, decision)
+            raise AthenaError(decision.detail)
+
+
+async def record_decision(
+    store: Store, config: Config, handle: str, question: aegis.Question, decision: aegis.Decision
+) -> None:
+    facts = {"question": type(question).__name__, **vars(decision)}
+    await store.write(audit.add, entries(config, "decision", handle, None, **facts))
+
+
+def new_task(handle: str, submission: Submission, plan: Plan, queue: str, repository: Path | None) -> Task:
     return Task(
         handle=handle,
         state=TaskState.QUEUED,
@@ -36,7 +51,7 @@ async def draft(store: Store, submission: Submission, plan: Plan, queue: str) ->
         writes=submission.access.writes,
         repository=repository and str(repository),
         priority=submission.priority,
-        depends_on=[each.handle for each in needed],
+        depends_on=list(dict.fromkeys(each.lower() for each in submission.depends_on)),
         write_set=list(submission.write_set),
     )
 

@@ -21,21 +21,25 @@ async def view(router: Router, task: Task) -> TaskView:
     if task.state == TaskState.QUEUED or interrupted:
         why, waiting_on = _why_queued(router, task, await router.store.read(Board.read, task))
         return TaskView(task, TaskState.QUEUED, why, execution, waiting_on)
-    return TaskView(task, task.state, _summary(task, execution), execution, execution.waiting_on if execution else [])
+    return TaskView(task, task.state, told(task, execution), execution, execution.waiting_on if execution else [])
 
 
-def _summary(task: Task, execution: Execution | None) -> str:
+def told(task: Task, execution: Execution | None) -> str:
     parts = [task.reason, summary(execution) if execution and task.executions else None]
     if task.merged:
         parts.append("It is merged into the working directory.")
     return " ".join(filter(None, parts)) or "Starting."
 
 
+def awaiting(unmet: list[str]) -> str:
+    return f"Waiting for {', '.join(unmet[:5])}, on which it depends."
+
+
 def _why_queued(router: Router, task: Task, board: Board) -> tuple[str, list[str]]:
     if board.paused:
         return 'The queue is paused. A person can run "athena stop --resume".', []
     if unmet := board.unmet(task):
-        return f"Waiting for {', '.join(unmet[:5])}, on which it depends.", unmet
+        return awaiting(unmet), unmet
     if reset := board.quota_reset(task):
         return f"Every provider is out of quota. It waits for the earliest reset, at {local_time(reset)}.", []
     if not has_worker(router.store, task.queue) and not (context := Context.of(task.queue, router.store)).environment():
