@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase, translate
+from functools import lru_cache
 from typing import Literal
 
 from aegis._decision import Decision
@@ -107,12 +108,13 @@ def _paths(action: BridgeAction) -> Decision | None:
         if ".." in path.split("/") or not f"{path}/".startswith(rules.workspace.rstrip("/") + "/"):
             detail = f"That path leads out of the workspace. Use one inside {rules.workspace}."
             return Decision("deny", "outside_workspace", detail)
-        if any(_within(path, own) for own in rules.own):
+        if _within(path, *rules.own):
             return Decision("deny", "own_files", f"{path} is Athena's own. Only a person can read or change it.")
     for path in action.writes:
         if path == rules.workspace:
             return Decision("deny", "workspace_itself", "That is the workspace itself. Name a path inside it.")
-        if any(_within(own, path) or _within(path, own) for own in (*rules.own, *rules.installed)):
+        kept = (*rules.own, *rules.installed)
+        if _within(path, *kept) or any(root.startswith(_prefixes(path)) for root in _prefixes(*kept)):
             return Decision("deny", "own_files", f"Changing {path} would change Athena's own files. Choose another.")
         if ".git" in path.casefold().split("/"):
             return Decision("deny", "git_internals", f"{path} is part of .git, which only git may change. Use git.")
@@ -187,9 +189,14 @@ def _no_more_rules(_: BridgeAction) -> Decision | None:
     return None
 
 
-def _within(path: str, root: str) -> bool:
+def _within(path: str, *roots: str) -> bool:
     """For exclusions, which ignore letter case because macOS does."""
-    return f"{path}/".casefold().startswith(root.rstrip("/").casefold() + "/")
+    return f"{path}/".casefold().startswith(_prefixes(*roots))
+
+
+@lru_cache(maxsize=32)
+def _prefixes(*roots: str) -> tuple[str, ...]:
+    return tuple(root.rstrip("/").casefold() + "/" for root in roots)
 
 
 _BY_KIND = {

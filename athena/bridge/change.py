@@ -1,4 +1,4 @@
-"""One change to the workspace: made under the lease, all or nothing, and written down so that it can be undone."""
+"""One change to the workspace, written down step by step so that it can be taken back."""
 
 import hashlib
 import io
@@ -6,22 +6,16 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple, cast
 
-import anyio
-
 from athena.bridge.jail import Jail
 from athena.model.errors import AthenaError
-from athena.process.custody import Custody
 from athena.registry.files import open_private
 from athena.registry.store import Store
-from athena.router.recovery import recover
-from athena.workspace.lease import lease
 
-_LEASE_WAIT_S = 4
+CHANGES = ("checkpoints", "bridge")
 
 
 class Step(NamedTuple):
@@ -39,7 +33,7 @@ class Change:
     def __init__(self, store: Store, jail: Jail, change_id: str) -> None:
         self.id = change_id
         self.jail = jail
-        self.folder = store.private("checkpoints", "bridge") / change_id
+        self._folder = str(store.private(*CHANGES))
         self.steps: list[Step] = []
 
     def write(self, path: str, data: bytes) -> None:
@@ -69,7 +63,7 @@ class Change:
         with self.jail.folder(path, self._made):
             return
 
-    def reverse(self, step: Step, copies: Path) -> None:
+    def reverse(self, step: Step) -> None:
         if step.kind == "folder":
             with self.jail.parent(step.path) as (folder, name), suppress(OSError):  # It stays if it is in use.
                 os.rmdir(name, dir_fd=folder)
@@ -77,24 +71,23 @@ class Change:
         if step.kind == "move" and step.left:
             self.move(step.path, step.left)
         if step.saved:
-            with (copies / step.saved).open("rb") as content:
+            with open(os.open(f"{self._folder}/{step.saved}", os.O_RDONLY | os.O_NOFOLLOW), "rb") as content:
                 self.put(step.path, content, step.mode)
         elif step.kind == "file":
             self.remove(step.path)
 
     def roll_back(self) -> None:
         for step in self.steps[::-1]:
-            self.reverse(step, self.folder)
-        shutil.rmtree(self.folder, ignore_errors=True)
+            self.reverse(step)
+        for name in filter(None, (self.id, *(step.saved for step in self.steps))):
+            Path(self._folder, name).unlink(missing_ok=True)
 
     def _made(self, path: str) -> None:
         self.steps.append(step := Step("folder", self.jail.root, path))
-        self.folder.mkdir(0o700, exist_ok=True)
         self._note(step)
 
     def _save(self, step: Step, folder: int, name: str) -> Step:
         """Keep what the step will replace, and note the step before it is taken, in case this process dies."""
-        self.folder.mkdir(0o700, exist_ok=True)
         try:
             status = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:
@@ -102,43 +95,22 @@ class Change:
         self.jail.require_file(step.path, status)
         if not os.access(name, os.W_OK, dir_fd=folder):  # Renaming over it would not ask.
             raise AthenaError(f"{self.jail.shown(step.path)} is read-only. A person can change its permissions.")
-        copy = self.folder / os.urandom(6).hex()
+        saved = f"{self.id}.{os.urandom(6).hex()}"
+        copy = f"{self._folder}/{saved}"
         # The old file is about to lose its only name, so giving it another saves it at no cost.
         if status.st_nlink == 1:
             with suppress(OSError):
                 os.link(name, copy, src_dir_fd=folder, follow_symlinks=False)
         if not os.path.lexists(copy):
-            with self.jail.open(step.path) as old, open_private(copy) as new:
+            with self.jail.open(step.path) as old, open_private(Path(copy)) as new:
                 shutil.copyfileobj(old, new)
-        return self._note(step._replace(saved=copy.name, mode=stat.S_IMODE(status.st_mode)))
+        os.utime(copy, follow_symlinks=False)  # It expires by its age.
+        return self._note(step._replace(saved=saved, mode=stat.S_IMODE(status.st_mode)))
 
     def _note(self, step: Step) -> Step:
-        with open_private(self.folder / "steps", "ab") as journal:
+        with open_private(Path(self._folder, self.id), "ab") as journal:
             journal.write(json.dumps(step).encode() + b"\n")
         return step
-
-
-@asynccontextmanager
-async def changing(store: Store, jail: Jail, change_id: str, paths: Iterable[str]) -> AsyncIterator[Change]:
-    """Hold the lease on these paths. If the block fails, what it did is taken back."""
-    place, deadline = os.path.commonpath(list(paths)), anyio.current_time() + _LEASE_WAIT_S
-
-    async def wait_briefly(holders: list[str]) -> None:
-        await recover(store, holders)
-        if holders and anyio.current_time() > deadline:
-            raise AthenaError(
-                f"{holders[0]} is working in the folder of {jail.shown(place)}, so nothing was changed. "
-                f'Try again when it has ended, or end it with "athena cancel {holders[0]}".'
-            )
-
-    with Custody(change_id, store.lock_of(change_id)) as custody:
-        async with lease(store, custody, Path(place), wait_briefly, exclusive=True):
-            change = Change(store, jail, change_id)
-            try:
-                yield change
-            except BaseException:
-                change.roll_back()
-                raise
 
 
 def digest(content: BinaryIO) -> str:

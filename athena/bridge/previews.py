@@ -7,7 +7,7 @@ from athena.bridge.text import shared
 from athena.redact import Redactor
 
 _MOST_LINES = 500
-_MOST_CHARACTERS = 15_000
+MOST_CHARACTERS = 15_000
 _CONTEXT = 3
 
 
@@ -27,8 +27,8 @@ def diff(name: str, old: bytes, new: bytes, redactor: Redactor) -> str:
 
 
 def bounded(preview: str) -> str:
-    extra = len(preview) - _MOST_CHARACTERS
-    return f"{preview[:_MOST_CHARACTERS]}\n[and {extra:,} more characters]" if extra > 0 else preview
+    extra = len(preview) - MOST_CHARACTERS
+    return f"{preview[:MOST_CHARACTERS]}\n[and {extra:,} more characters]" if extra > 0 else preview
 
 
 def _renumbered(line: str, start: int) -> str:

@@ -17,7 +17,8 @@ from athena.bridge.text import is_utf8, masked
 from athena.model.errors import AthenaError, UsageError
 from athena.redact import MASK, Redactor
 
-_MOST_MATCHES = 100_000
+MOST_EDITED_BYTES = 8_000_000
+_MATCH_COST = 150
 _PATIENCE_S = 2.0
 _NEAREST_LINES = 30
 _COMPARED_CHARACTERS = 200
@@ -55,19 +56,25 @@ def splice(data: bytes, edit: EditFile, redactor: Redactor) -> tuple[bytes, int]
         raise AthenaError("The file is not UTF-8, so only ASCII can be put in. A person can convert it to UTF-8.")
     view = _View(data, exact="\r" in edit.old_text or (edit.is_regex and r"\r" in edit.old_text))
     found = _by_regex(view.text, edit, utf8=utf8) if edit.is_regex else _by_text(view.text, edit)
-    matches = list(islice(found, _MOST_MATCHES + 1 if edit.replace_all else 10))
+    matches = list(_bounded(found) if edit.replace_all else islice(found, 10))
     if not matches:
         raise AthenaError(_miss(masked(redactor, view.text), edit, utf8=utf8))
-    if len(matches) > _MOST_MATCHES:
-        raise AthenaError(f"old_text matches over {_MOST_MATCHES:,} times. Make it narrower.")
     if len(matches) > 1 and not edit.replace_all:
         lines = ", ".join(str(view.text.count(b"\n", 0, start) + 1) for start, _, _ in matches)
         raise AthenaError(f"old_text matches more than once (lines {lines}). Add text around it, or set replace_all.")
-    pieces, position = [], 0
+    result, position = bytearray(), 0
     for start, end, new in matches:
-        pieces += [data[position : view.in_file(start)], view.with_local_newlines(new, start)]
+        result += data[position : view.in_file(start)] + view.with_local_newlines(new, start)
         position = view.in_file(end)
-    return b"".join((*pieces, data[position:])), len(matches)
+    return bytes(result + data[position:]), len(matches)
+
+
+def _bounded(matches: Iterator[Match]) -> Iterator[Match]:
+    room = 2 * MOST_EDITED_BYTES
+    for match in matches:
+        if (room := room - len(match[2]) - _MATCH_COST) < 0:
+            raise AthenaError("That is too much to replace at once. Make old_text narrower, or use a command.")
+        yield match
 
 
 def _by_text(text: bytes, edit: EditFile) -> Iterator[Match]:

@@ -3,10 +3,10 @@
 import json
 import re
 import stat
-from pathlib import Path
 
-from athena.bridge.change import Step, changing, digest
+from athena.bridge.change import CHANGES, Change, Step, digest
 from athena.bridge.jail import Jail
+from athena.bridge.turn import in_turn
 from athena.config import load_config_or_defaults
 from athena.model.errors import AthenaError, UsageError
 from athena.model.ids import new_id
@@ -17,29 +17,36 @@ from athena.workspace.undo import Plan
 
 
 def preview(store: Store, change_id: str) -> Plan:
-    return _plan(_journal(store, change_id)[1])[0]
+    return _plan(_journal(store, change_id))[0]
 
 
 async def carry_out(store: Store, change_id: str) -> tuple[Plan, str]:
     """What was done, and the id of the change that did it."""
-    copies, steps = _journal(store, change_id)
+    steps = _journal(store, change_id)
     paths = [path for step in steps for path in (step.path, step.left if step.kind == "move" else None) if path]
-    async with changing(store, Jail(steps[0].root), new_id("ch"), paths) as change:
-        await store.write(audit.add, entries(load_config_or_defaults(), "undo", change_id, by=change.id))
-        plan, reversible = _plan(steps)
+    change, plans = Change(store, Jail(steps[0].root), new_id("ch")), []
+
+    def reverse(change: Change) -> None:
+        plan, reversible = _plan(steps)  # Afresh, since a person may have edited while they were being asked.
+        plans.append(plan)
         for step in reversible:
-            change.reverse(step, copies)
-    return plan, change.id
+            change.reverse(step)
+
+    await store.write(audit.add, entries(load_config_or_defaults(), "undo", change_id, by=change.id))
+    await in_turn(store, change, paths, reverse)
+    return plans[0], change.id
 
 
-def _journal(store: Store, change_id: str) -> tuple[Path, list[Step]]:
-    folder = store.folder / "checkpoints" / "bridge" / change_id
-    if not (re.fullmatch(r"ch_\w+", change_id) and (folder / "steps").exists()):
+def _journal(store: Store, change_id: str) -> list[Step]:
+    folder, steps = store.folder.joinpath(*CHANGES), []
+    if re.fullmatch(r"ch_\w{1,20}", change_id) and (journal := folder / change_id).exists():
+        steps = [Step(*json.loads(line)) for line in journal.read_text().splitlines()]
+    if not steps or not all((folder / step.saved).exists() for step in steps if step.saved):
         raise UsageError(
             f'The change "{change_id[:80]}" is unknown, changed nothing or has expired. '
             '"athena audit --kind bridge" shows the ids.'
         )
-    return folder, [Step(*json.loads(line)) for line in (folder / "steps").read_text().splitlines()]
+    return steps
 
 
 def _plan(steps: list[Step]) -> tuple[Plan, list[Step]]:

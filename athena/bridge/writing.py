@@ -3,9 +3,7 @@
 import codecs
 import os
 import stat
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from typing import TypeVar
+from collections.abc import Callable
 
 from anyio.to_thread import run_sync
 
@@ -13,20 +11,19 @@ from aegis import BridgeAction
 from athena.bridge import previews
 from athena.bridge.arguments import CreateProject, EditFile, MakeDir, Move, WriteFile
 from athena.bridge.bridge import Use
-from athena.bridge.change import Change, changing
+from athena.bridge.change import Change
 from athena.bridge.jail import MissingError, kind_of
 from athena.bridge.reading import binary_error
-from athena.bridge.splice import splice
+from athena.bridge.splice import MOST_EDITED_BYTES, splice
 from athena.bridge.text import is_binary, is_utf8, masked
+from athena.bridge.turn import in_turn
 from athena.model.errors import AthenaError, UsageError
 from athena.model.ids import new_id
 from athena.model.replies import Reply
 from athena.redact import MASK
 
-_T = TypeVar("_T")
-
-MOST_EDITED_BYTES = 8_000_000
-_SMALL_BYTES = 32_000
+_BRIEF_BYTES = 32_000
+_FILE_COST = 8000
 _UNKNOWN = "\ufffd".encode()
 
 
@@ -48,14 +45,15 @@ async def create_project(use: Use, arguments: CreateProject) -> Reply:
 
 async def _write_all(use: Use, files: dict[str, str]) -> Change:
     def describe() -> str:
-        summary, diffs = [], []
+        summary, diffs = [], list[str]()
         for path, content in files.items():
             status, name = use.jail.status(path), use.jail.shown(path)
             old = _content(use, path) if status else b""
             new = _replacement(use, path, old, content)
             was = f"replace its {status.st_size:,} bytes with" if status else "create it with"
             summary.append(f"Write {name}: {was} {len(new):,} bytes.")
-            diffs.append(previews.diff(name, b"" if is_binary(old) else old, new, use.config.redactor))
+            if sum(map(len, diffs)) < previews.MOST_CHARACTERS:
+                diffs.append(previews.diff(name, b"" if is_binary(old) else old, new, use.config.redactor))
         return previews.bounded("\n".join((*summary, *diffs)))
 
     def write(change: Change) -> None:
@@ -64,51 +62,54 @@ async def _write_all(use: Use, files: dict[str, str]) -> Change:
 
     # A preview shows what is replaced, so replacing a file is reading it.
     action = BridgeAction(use.rules, "write", reads=tuple(filter(os.path.lexists, files)), writes=tuple(files))
-    async with _permitted(use, action, lambda: run_sync(describe), "\n".join(files.values())) as change:
-        await _work(sum(len(content) + 1000 for content in files.values()), lambda: write(change))
-    return change
+    size = sum(len(content) + _size(path) + _FILE_COST for path, content in files.items())
+    return await _change(use, action, describe, write, "\n".join(files.values()), brief=size < _BRIEF_BYTES)
 
 
 async def edit_file(use: Use, arguments: EditFile) -> Reply:
     path, redactor = use.jail.resolve(arguments.path), use.config.redactor
 
-    async def edited() -> tuple[bytes, bytes, int]:
+    counts = []
+
+    def edited() -> tuple[bytes, bytes]:
         if len(old := _content(use, path)) > MOST_EDITED_BYTES:
             raise AthenaError(f"{use.jail.shown(path)} is over {MOST_EDITED_BYTES:,} bytes. Change it with a command.")
         if is_binary(old):
             raise binary_error(use.jail.shown(path))
-        cost = MOST_EDITED_BYTES if arguments.is_regex else len(old)
-        new, count = await _work(cost, lambda: splice(old, arguments, redactor))
+        new, count = splice(old, arguments, redactor)
         _refuse_placeholders(use, path, old, new)
-        return old, new, count
+        counts.append(count)
+        return old, new
 
-    async def describe() -> str:
-        (old, new, count), name = await edited(), use.jail.shown(path)
-        diff = await run_sync(previews.diff, name, old, new, redactor)
-        return previews.bounded(f"Edit {name}: {count:,} replaced.\n{diff}")
+    def describe() -> str:
+        diff = previews.diff(name := use.jail.shown(path), *edited(), redactor)
+        return previews.bounded(f"Edit {name}: {counts[-1]:,} replaced.\n{diff}")
+
+    def write(change: Change) -> None:
+        change.write(path, edited()[1])
 
     action = BridgeAction(use.rules, "write", reads=(path,), writes=(path,))
-    async with _permitted(use, action, describe, arguments.new_text) as change:
-        _, new, count = await edited()
-        change.write(path, new)
-    return _done(change, path=use.jail.shown(path), replacements=count)
+    brief = not arguments.is_regex and _size(path) + len(arguments.new_text) < _BRIEF_BYTES
+    change = await _change(use, action, describe, write, arguments.new_text, brief=brief)
+    return _done(change, path=use.jail.shown(path), replacements=counts[-1])
 
 
 async def make_dir(use: Use, arguments: MakeDir) -> Reply:
     path = use.jail.resolve(arguments.path)
 
-    async def describe() -> str:
-        return f"Make the folder {use.jail.shown(path)}."
-
-    async with _permitted(use, BridgeAction(use.rules, "write", writes=(path,)), describe) as change:
-        change.make_folder(path)
+    change = await _change(
+        use,
+        BridgeAction(use.rules, "write", writes=(path,)),
+        lambda: f"Make the folder {use.jail.shown(path)}.",
+        lambda change: change.make_folder(path),
+    )
     return _done(change, path=use.jail.shown(path), created=bool(change.steps))
 
 
 async def move_path(use: Use, arguments: Move) -> Reply:
     source, target = use.jail.locate(arguments.source), use.jail.locate(arguments.to)
 
-    async def describe() -> str:
+    def describe() -> str:
         moved, replaced = use.jail.status(source), use.jail.status(target)
         old, new = use.jail.shown(source), use.jail.shown(target)
         if moved is None:
@@ -119,31 +120,37 @@ async def move_path(use: Use, arguments: Move) -> Reply:
             raise UsageError(f"{new} is an existing {kind_of(replaced)}. Give the whole new path, name included.")
         return f"Move the {kind_of(moved)} {old} to {new}{', replacing the file there' if replaced else ''}."
 
+    def move(change: Change) -> None:
+        describe()
+        change.move(source, target)
+
     # Under another name, a secret file could be read.
     reads = (source, *filter(os.path.lexists, [target]))
-    async with _permitted(use, BridgeAction(use.rules, "write", (), reads, (source, target)), describe) as change:
-        await describe()
-        await run_sync(change.move, source, target)
+    change = await _change(use, BridgeAction(use.rules, "write", reads=reads, writes=(source, target)), describe, move)
     return _done(change, path=use.jail.shown(target))
 
 
-@asynccontextmanager
-async def _permitted(
-    use: Use, action: BridgeAction, describe: Callable[[], Awaitable[str]], content: str | None = None
-) -> AsyncIterator[Change]:
-    change_id = new_id("ch")
-    await use.permit(action, describe, {"content": content} if content else None, change_id=change_id)
-    async with changing(use.bridge.store, use.jail, change_id, action.writes) as change:
-        yield change
+async def _change(
+    use: Use,
+    action: BridgeAction,
+    describe: Callable[[], str],
+    work: Callable[[Change], None],
+    content: str | None = None,
+    *,
+    brief: bool = False,
+) -> Change:
+    change, text = Change(use.bridge.store, use.jail, new_id("ch")), {"content": content} if content else None
+    await use.permit(action, lambda: run_sync(describe), text, change_id=change.id)
+    await in_turn(use.bridge.store, change, action.writes, work, brief=brief)
+    return change
 
 
 def _done(change: Change, **facts: object) -> Reply:
     return facts | ({"change_id": change.id, "undo": f"athena undo {change.id}"} if change.steps else {})
 
 
-async def _work(size: int, work: Callable[[], _T]) -> _T:
-    """Handing small work to a thread would take longer than the work."""
-    return work() if size < _SMALL_BYTES else await run_sync(work)
+def _size(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
 
 
 def _content(use: Use, path: str, *, or_empty: bool = False) -> bytes:

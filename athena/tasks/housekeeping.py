@@ -53,9 +53,10 @@ async def tidy(store: Store) -> int:
 async def _expire(store: Store, names: list[str]) -> int:
     expired = 0
     for name in names:
+        if name.startswith("ch_"):
+            await anyio.Path(_bridge_changes(store), name).unlink(missing_ok=True)
+            continue
         with suppress(AthenaError, BlockingIOError), Custody(name, store.lock_of(name)) as custody:
-            if (change := _bridge_changes(store) / name).exists():
-                await anyio.to_thread.run_sync(shutil.rmtree, change)
             execution = await store.read(executions.find, name)
             if execution and await _finished(store, execution) and await _let_worktree_go(store, execution, custody):
                 await _forget(store, execution, custody)

@@ -2,6 +2,7 @@ import mcp_types as types
 import pytest
 
 from tests.bridge.test_files import KEY
+from tests.router.test_approval import typed
 
 
 def test_a_token_confirms_exactly_its_preview_once(world, bridge):
@@ -47,12 +48,12 @@ def test_a_person_approves_at_the_terminal_and_the_repeated_call_uses_that_once(
     client, write = bridge(approval="local"), {"path": "a", "content": "approved words"}
     approval = client("write_file", **write)["approval_id"]
     assert client("write_file", **write, confirm_token=approval)["approval_id"] == approval
-    assert "+approved words" in world.cli("approve", approval, stdin="y\n").stdout
+    assert "+approved words" in typed(world, "approve", approval, answer="approve")[0]
     assert client("write_file", path="a", content="other words")["approval_id"] != approval
     assert client("write_file", **write)["created"]
     (world.project / "a").unlink()
     assert (again := client("write_file", **write)["approval_id"]) != approval
-    assert world.cli("deny", again).returncode == 0
+    assert typed(world, "deny", again, answer="deny")[1] == 0
     assert "denied" in client.error("write_file", **write)
     assert not (world.project / "a").exists()
 
