@@ -50,9 +50,12 @@ def for_agent(run: Run, provider: Provider, job: Job, mechanism: Mechanism) -> S
     variables = (*env, *provider.adapter.own_keys(env, provider.model))
     sandbox = _basis(run, mechanism, job.access, env, variables, settings.writable, settings.readable)
     state = places.made(_apart(run, places.expand(own.state, env)))
+    # agy keeps its login in Gemini's folder, which Landlock would close to new files in order to hide it.
+    shared = [path for path in _logins(run) if os.path.dirname(path) in state] if mechanism == "landlock" else []
     sandbox = sandbox._replace(
         writable=(*sandbox.writable, *state, *places.made(places.expand(own.caches, env)), str(job.files)),
         readable=(*sandbox.readable, *places.expand(own.reads, env)),
+        hidden=tuple(path for path in sandbox.hidden if path not in shared),
         mentioned=(*sandbox.mentioned, *paths_in_tmp(job.prompt)),
     )
     if job.access == Access.FULL:

@@ -131,7 +131,7 @@ def test_under_a_thin_path_an_agent_and_its_interpreter_start_only_when_asked(wo
     answer = '{"type": "result", "result": "Hello."}'
     program(tools / "node", f"#!/bin/sh\n: > {started}\necho '{answer}'\n")
     program(tools / "claude", "#!/usr/bin/env node\n")
-    world.configure(discovery={"search_paths": [str(tools)]}, providers={"claude": {}})
+    world.configure(discovery={"search_paths": [str(tools)]}, providers={"claude": {}}, policy={"sandbox": "off"})
     server = world.server(PATH=str(world.root / "bin"))
     server.ask("tools/list")
     assert not started.exists()
