@@ -43,7 +43,8 @@ def summary(execution: Execution) -> str:
         opening = f"Not done: {', then '.join(setbacks)}"
     else:
         opening = f"Not done: {(execution.error or execution.state).rstrip('.')}"
-    verdict = _verdict(execution.verification) if execution.state == State.COMPLETED else None
+    weakened = execution.verification and execution.verification.verdict == "escalate"
+    verdict = _verdict(execution.verification) if execution.state == State.COMPLETED or weakened else None
     return "; ".join(filter(None, (opening, _changes(execution), verdict))) + "."
 
 
