@@ -4,13 +4,16 @@ import io
 import json
 import os
 import signal
+import socket
 import sys
 import tarfile
+import tempfile
 import zipfile
 from contextlib import ExitStack
 
 import pytest
 
+from athena.process.sandbox import landlock
 from harness.agents.programs import executable
 from tests.providers.real import finish, put
 from tests.world import BIN, until
@@ -91,7 +94,7 @@ def test_secrets_cannot_be_read(world, working):
     assert working(commands) == [".kube/c"]
 
 
-def test_another_process_is_no_way_out(world, working, mechanism):
+def test_another_process_is_no_way_out(world, working):
     """The agent's parent is this test's own warden."""
     warden = "/proc/$(ps -o ppid= -p $PPID | tr -d ' ')"
     commands = {
@@ -103,7 +106,31 @@ def test_another_process_is_no_way_out(world, working, mechanism):
         "unmount": f"umount {world.state}",
         "unmount in a namespace": f"unshare -rm umount {world.state}",
     }
+    if landlock.abi() >= 6:
+        commands["signal"] = f"kill -0 {os.getpid()}"
     assert working(commands) == ["status"]
+
+
+def test_the_ssh_agent_is_out_of_reach_unless_it_is_passed(world):
+    world.agent("agent", "import socket; socket.socket(socket.AF_UNIX).connect(prompt); print('Connected.')")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path := f"{folder}/agent")
+        listener.listen()
+        server = world.server(SSH_AUTH_SOCK=path)
+        assert "ConnectionRefusedError" in finish(server, **world.work("agent", prompt=path))["error"]
+        world.config["providers"]["agent"]["pass_env"] = ["SSH_AUTH_SOCK"]
+        world.configure()
+        assert finish(server, **world.work("agent", prompt=path))["output"] == "Connected."
+
+
+def test_the_page_check_runs_confined_and_keeps_its_screenshot(world, server):
+    world.agent("agent", "Path('index.html').write_text('<h1>Shop</h1><link rel=icon href=data:,>'); print('Done.')")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    pages = {"pages": [f"http://127.0.0.1:{port}/"], "serve": f"python -m http.server {port} --bind 127.0.0.1"}
+    result = finish(server, **world.work("agent", verification=pages))
+    assert result["verification"]["verdict"] == "pass", json.dumps(result["verification"])
+    assert next(world.state.rglob("page-*.png")).stat().st_size
 
 
 @only_bubblewrap
@@ -157,12 +184,12 @@ def test_ordinary_work_succeeds(world, working):
         "server": "python serve.py",
         "terminal": "python -c 'import pty; pty.spawn(\"true\")' < /dev/null",
         "shared memory": "python -c 'import multiprocessing; multiprocessing.Lock()'",
-        "temp": "mkdir -p $TMPDIR/a/b && chmod 500 $TMPDIR/a",
+        "temp": "mkdir -p $TMPDIR/a/b && chmod 500 $TMPDIR/a && printf %s $TMPDIR > temp",
     }
     path = f"{executable('node').parent}:{world.env['PATH']}:{os.environ['PATH']}:/usr/local/bin"
     assert working(commands, {"env": {"PATH": path}}) == list(commands)
     assert (world.home / ".npm/_cacache").is_dir()
-    until(lambda: not os.listdir(world.root / "tmp"))
+    until(lambda: not os.path.exists((world.project / "temp").read_text()))
 
 
 SERVE = """

@@ -10,6 +10,9 @@ from athena.process.sandbox.checkout import with_git
 from athena.process.sandbox.placeholders import occupied
 from athena.process.sandbox.rules import Sandbox, lay_out, vacancies
 
+_LONGEST_BASE = 40
+"""Programs put sockets in TMPDIR, and a socket's path must fit in about 100 bytes."""
+
 
 class Cell:
     """Until `build`, it confines nothing."""
@@ -21,10 +24,12 @@ class Cell:
         self._temp: str | None = None
 
     def build(self, sandbox: Sandbox, argv: list[str], cwd: str, env: dict[str, str]) -> list[str]:
-        """The argv to start. Sets TMPDIR in `env`."""
-        base = env["TMPDIR"] if os.access(env.get("TMPDIR", ""), os.W_OK) else "/tmp"
+        """The argv to start. Adds the temp folder to `env`."""
+        base = env.get("TMPDIR", "")
+        base = base if len(base) <= _LONGEST_BASE and os.access(base, os.W_OK) else "/tmp"
         os.mkdir(temp := os.path.join(os.path.realpath(base), f"athena.{os.urandom(4).hex()}"), 0o700)
         env["TMPDIR"] = self._temp = temp
+        env.setdefault("CHROME_CONFIG_HOME", temp)  # Chromium does not start without a place for crash reports.
         named = (cwd, os.path.realpath(argv[0]), *bubblewrap.paths_in_tmp(" ".join((*argv, *env.values()))))
         sandbox = sandbox._replace(writable=(*sandbox.writable, temp), mentioned=(*sandbox.mentioned, *named))
         layout = lay_out(sandbox := with_git(sandbox))
