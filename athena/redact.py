@@ -37,12 +37,16 @@ _RULES = (
 )
 
 
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def secrets_in(environment: Mapping[str, str]) -> set[str]:
     """The values of the variables that are named like secrets, line by line."""
     return {
         line.strip()
         for name, value in environment.items()
-        if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.exists(value))
+        if is_secret_name(name) and not (value.startswith("/") and os.path.exists(value))
         for line in value.splitlines()
         if len(line.strip()) >= _SHORTEST_SECRET
     }

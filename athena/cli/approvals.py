@@ -5,9 +5,10 @@ import sys
 import click
 
 from athena.cli.session import with_router
-from athena.cli.terminal import plain, print_table
+from athena.cli.terminal import print_table
 from athena.model.errors import AthenaError
 from athena.model.replies import timestamp
+from athena.model.text import visible
 from athena.registry import approvals
 from athena.router import approval
 from athena.router.router import Router
@@ -49,7 +50,7 @@ async def confirm(router: Router, name: str, word: str) -> bool:
     asked = await approval.find(router.store, approval_id or name)
     if asked.status != "pending":
         raise AthenaError(f"{asked.id} is {asked.status}, and can no longer be answered.")
-    click.echo(plain(asked.description), err=True)
+    click.echo(visible(asked.description), err=True)
     if click.prompt(f'Type "{word}" to {word} this', default="", show_default=False, err=True).strip().lower() != word:
         click.echo("Nothing was answered.", err=True)
         return False

@@ -6,8 +6,8 @@ from datetime import datetime
 import click
 
 from athena.cli.session import with_router
-from athena.cli.terminal import plain
 from athena.model.replies import timestamp
+from athena.model.text import visible
 from athena.registry import audit as log
 from athena.router.router import Router
 
@@ -32,4 +32,4 @@ def _line(entry: log.Entry, as_json: bool) -> str:
     if as_json:
         return json.dumps({"at": timestamp(entry.at), "kind": entry.kind, "subject": entry.subject, **entry.facts})
     facts = " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in entry.facts.items())
-    return plain(f"{timestamp(entry.at)} {entry.subject} {entry.kind} {facts}")
+    return visible(f"{timestamp(entry.at)} {entry.subject} {entry.kind} {facts}")

@@ -12,8 +12,9 @@ import click
 from athena.cli import demo_agent
 from athena.cli.render import exit_code, print_execution
 from athena.cli.session import with_router
-from athena.cli.terminal import json_option, plain
+from athena.cli.terminal import json_option
 from athena.model.request import Request, Verification
+from athena.model.text import visible
 from athena.router.pages import read_page
 from athena.router.router import Router
 
@@ -63,6 +64,6 @@ async def _play(router: Router, /, project: Path, as_json: bool) -> int:
     started, _ = await router.start(request, origin="person")
     execution = await router.wait(started.execution_id, 120)
     if not as_json:
-        click.echo(plain((await read_page(router, execution.execution_id, "diff")).text))
+        click.echo(visible((await read_page(router, execution.execution_id, "diff")).text))
     print_execution(execution, as_json=as_json)
     return exit_code(execution)

@@ -12,9 +12,10 @@ import anyio
 import click
 
 from athena.cli.session import with_router
-from athena.cli.terminal import json_option, plain, print_json, status
+from athena.cli.terminal import json_option, print_json, status
 from athena.config import Config, config_path, load_config
 from athena.model.errors import AthenaError, one_line
+from athena.model.text import visible
 from athena.process.child import Launch, start
 from athena.process.custody import Custody
 from athena.process.environment import minimal_environment
@@ -58,10 +59,10 @@ async def doctor(router: Router, /, as_json: bool) -> int:
         print_json({"checks": checks, "searched": searched})
     else:
         for each in findings:
-            click.echo(f"{status(each.status)}{' ' * (8 - len(each.status))}{each.subject}: {plain(each.detail)}")
+            click.echo(f"{status(each.status)}{' ' * (8 - len(each.status))}{each.subject}: {visible(each.detail)}")
             if each.fix:
-                click.echo(f"        {plain(each.fix)}")
-        click.echo(f"\nLooked for programs in {plain(', '.join(searched))}.")
+                click.echo(f"        {visible(each.fix)}")
+        click.echo(f"\nLooked for programs in {visible(', '.join(searched))}.")
     return int(any(each.status == "fail" for each in findings))
 
 

@@ -7,10 +7,11 @@ import click
 
 from athena.cli.render import print_execution, print_task
 from athena.cli.session import with_router
-from athena.cli.terminal import json_option, plain, print_json, print_table
+from athena.cli.terminal import json_option, print_json, print_table
 from athena.model.execution import State
 from athena.model.replies import listing_entry
 from athena.model.task import is_handle
+from athena.model.text import visible
 from athena.router.approval import require_a_person
 from athena.router.pages import View, read_page
 from athena.router.recovery import release
@@ -95,7 +96,7 @@ async def _print_view(router: Router, execution_id: str, view: View, *, as_json:
         if as_json:
             pages.append(page.text)
         else:
-            click.echo(plain(page.text), nl=False)
+            click.echo(visible(page.text), nl=False)
         cursor = page.next_cursor if page.text or follow else None
     if as_json:
         print_json({"text": "".join(pages)})

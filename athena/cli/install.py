@@ -18,9 +18,10 @@ import click
 import platformdirs
 import tomlkit
 
-from athena.cli.terminal import json_option, plain, print_json
+from athena.cli.terminal import json_option, print_json
 from athena.config import config_path, state_dir
 from athena.model.errors import AthenaError
+from athena.model.text import visible
 from athena.providers import claude, codex
 
 Entry = dict[str, Any]
@@ -60,11 +61,11 @@ def install(client: str, dry_run: bool, as_json: bool) -> None:
         result = {"client": client, "file": str(path), "entry": entry, "changed": changed, "dry_run": dry_run}
         print_json(result | ({"backup": str(backup)} if backup else {}))
     elif not changed:
-        click.echo(plain(f"Athena is already registered in {path}."))
+        click.echo(visible(f"Athena is already registered in {path}."))
     else:
-        click.echo(plain(f"{'Would set' if dry_run else 'Set'} in {path}:\n\n{_snippet(path, entry)}\n"))
+        click.echo(visible(f"{'Would set' if dry_run else 'Set'} in {path}:\n\n{_snippet(path, entry)}\n"))
         kept = f"The earlier file is kept as {backup}.\n" if backup else ""
-        click.echo("Nothing was changed." if dry_run else plain(f"{kept}Restart {client} to load it."))
+        click.echo("Nothing was changed." if dry_run else visible(f"{kept}Restart {client} to load it."))
 
 
 def _entry() -> Entry:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from athena.cli.terminal import plain
 from athena.model.errors import AthenaError, UsageError, one_line
+from athena.model.text import visible
 
 # The module that holds each command, and its line in the help, which thus loads none of them.
 _COMMANDS = {
@@ -58,7 +58,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (AthenaError, OSError) as error:
-            click.echo(f"athena: {plain(one_line(error))}", err=True)
+            click.echo(f"athena: {visible(one_line(error))}", err=True)
             ctx.exit(2 if isinstance(error, UsageError) else 1)
 
 

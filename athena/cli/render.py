@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 import click
 
-from athena.cli.terminal import plain, print_json, status
+from athena.cli.terminal import print_json, status
 from athena.model.execution import Attempt, Execution, Findings, State, Usage
 from athena.model.replies import compact, execution_reply, task_reply
 from athena.model.summary import next_step, summary, task_next_step
 from athena.model.task import TaskState, TaskView
+from athena.model.text import visible
 
 
 def print_execution(execution: Execution, *, as_json: bool, decisions: bool = False) -> None:
@@ -25,7 +26,7 @@ def print_task(view: TaskView, *, as_json: bool, created: bool | None = None) ->
         return print_json(task_reply(view) | compact({"created": created}))
     if view.execution:
         print_execution(view.execution, as_json=False)
-    click.echo(f"{view.task.handle} {status(view.state)}: {plain(view.summary)}")
+    click.echo(f"{view.task.handle} {status(view.state)}: {visible(view.summary)}")
     if view.state == TaskState.AWAITING_HUMAN_REVIEW:
         click.echo(task_next_step(view))
     return None
@@ -40,21 +41,21 @@ def exit_code(execution: Execution) -> int:
 def _lines(execution: Execution, decisions: bool) -> Iterator[str]:
     name = execution.execution_id
     if execution.output:
-        yield plain(execution.output)
+        yield visible(execution.output)
         if len(execution.output.encode()) < execution.output_bytes:
             yield f'[The rest: "athena logs --output {name}"]'
         yield ""
     for number, attempt in enumerate(execution.attempts, 1):
         yield from _attempt(number, attempt)
     for kind, paths in execution.changes or ():
-        yield from (f"{kind:>10}  {plain(path)}" for path in paths)
+        yield from (f"{kind:>10}  {visible(path)}" for path in paths)
     for ruling in execution.rulings if decisions else ():
         decision = ruling.decision
-        yield f"Aegis on {ruling.question}: {status(decision.outcome)} ({decision.reason}). {plain(decision.detail)}"
+        yield f"Aegis on {ruling.question}: {status(decision.outcome)} ({decision.reason}). {visible(decision.detail)}"
     stuck = execution.state == State.TERMINATION_UNCONFIRMED
     details = (execution.routing, _usage(execution.usage), execution.activity, *execution.notes)
-    yield from map(plain, filter(None, (*details, next_step(execution) if stuck else None)))
-    yield f"{name} {status(execution.state)}: {plain(summary(execution))}"
+    yield from map(visible, filter(None, (*details, next_step(execution) if stuck else None)))
+    yield f"{name} {status(execution.state)}: {visible(summary(execution))}"
 
 
 def _attempt(number: int, attempt: Attempt) -> Iterator[str]:
@@ -64,7 +65,7 @@ def _attempt(number: int, attempt: Attempt) -> Iterator[str]:
         attempt.duration_s is not None and f"{attempt.duration_s:.1f} s",
         attempt.auth,
     )
-    name = plain(f"{attempt.provider}:{attempt.model}" if attempt.model else attempt.provider)
+    name = visible(f"{attempt.provider}:{attempt.model}" if attempt.model else attempt.provider)
     yield f"{number}. {name} {status(attempt.state)} ({', '.join(str(fact) for fact in facts if fact)})"
     if attempt.verification and (attempt.verification.checks or attempt.verification.review):
         yield from _findings(attempt.verification)
@@ -76,7 +77,7 @@ def _attempt(number: int, attempt: Attempt) -> Iterator[str]:
 
 def _findings(findings: Findings) -> Iterator[str]:
     for check in findings.checks:
-        yield f"   {status(check.status)} {check.kind}: {plain(check.subject)}"
+        yield f"   {status(check.status)} {check.kind}: {visible(check.subject)}"
         if check.status != "pass" and check.evidence:
             yield _indented(check.evidence, 8)
     if review := findings.review:
@@ -94,4 +95,4 @@ def _usage(usage: Usage) -> str | None:
 
 
 def _indented(text: str, depth: int) -> str:
-    return textwrap.indent(plain(text), " " * depth)
+    return textwrap.indent(visible(text), " " * depth)

@@ -11,10 +11,11 @@ from athena.cli.approvals import at_a_terminal, confirm
 from athena.cli.options import as_arguments, work_options
 from athena.cli.render import exit_code, print_execution
 from athena.cli.session import with_router
-from athena.cli.terminal import json_option, plain
+from athena.cli.terminal import json_option
 from athena.model.execution import Execution
 from athena.model.request import Request
 from athena.model.summary import summary
+from athena.model.text import visible
 from athena.router import approval
 from athena.router.router import Router
 from athena.tasks.housekeeping import tidy_when_due
@@ -53,7 +54,7 @@ async def _follow(router: Router, execution_id: str) -> Execution:
         now = [f"{execution_id}: {summary(execution)}", execution.activity and f"  {execution.activity}"]
         for line in now if not execution.state.ended else ():
             if line and line not in shown:
-                click.secho(plain(line), err=True, dim=True)
+                click.secho(visible(line), err=True, dim=True)
         shown = now
 
     return await router.wait(execution_id, math.inf, show)

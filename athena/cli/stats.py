@@ -18,8 +18,8 @@ _HEADER = ("provider", "attempts", "judged", "verified (95%)", "false claims", "
 @json_option
 @with_router
 async def stats(router: Router, /, days: float, as_json: bool) -> None:
-    """Show how each provider's work has stood up to verification, over its latest attempts."""
-    cards = await scorecards(router.store, days)
+    """Show how each provider's work has stood up to verification."""
+    cards = await scorecards(router.store, days, most=None)
     if as_json:
         print_json({"providers": [compact(asdict(card)) for card in cards]})
     elif cards:

@@ -6,8 +6,9 @@ import click
 
 from athena.bridge import undo as bridge_undo
 from athena.cli.session import with_router
-from athena.cli.terminal import json_option, plain, print_json
+from athena.cli.terminal import json_option, print_json
 from athena.model.replies import compact
+from athena.model.text import visible
 from athena.router.router import Router
 from athena.router.undo import carry_out, preview
 from athena.workspace.undo import Plan
@@ -52,4 +53,4 @@ def _lines(plan: Plan) -> list[str]:
         *(f"leave    {path} (edited since)" for path in plan.edited_since),
         *(f"leave    {path} ({reason})" for path, reason in plan.cannot_restore.items()),
     ]
-    return [f"  {plain(row)}" for row in rows] or ["  Nothing: the files are as they were before."]
+    return [f"  {visible(row)}" for row in rows] or ["  Nothing: the files are as they were before."]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from athena.model.errors import UsageError
-from athena.redact import Redactor, secrets_in
+from athena.redact import Redactor, is_secret_name, secrets_in
 
 _PUNCTUATION = "=,[]{}"
 _TOKEN = re.compile(
@@ -104,7 +104,7 @@ def _holds_a_secret(token: str, redactor: Redactor) -> bool:
 
 def _is_secret_name(name: str) -> bool:
     # A provider's "auth" only chooses between a login and a key.
-    return name != "auth" and bool(secrets_in({name.replace("-", "_"): "long enough"}) or _ALSO_SECRET.search(name))
+    return name != "auth" and bool(is_secret_name(name.replace("-", "_")) or _ALSO_SECRET.search(name))
 
 
 def _value(token: str) -> str:

@@ -1,6 +1,5 @@
 """Fills the templates. Everything is escaped, so what an agent wrote stays text."""
 
-import re
 import time
 from contextlib import suppress
 from pathlib import Path, PurePath
@@ -13,12 +12,11 @@ from starlette.responses import HTMLResponse
 from athena.dashboard.login import Login
 from athena.model.errors import AthenaError
 from athena.model.summary import next_step, summary
+from athena.model.text import visible
 from athena.registry import approvals, switches, tasks
 from athena.router.route import local_time, obstacle
 from athena.router.router import Router
 
-# These could reorder or hide part of what a person is asked to approve.
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TONES = {
     "good": ("completed", "pass", "allow", "ready"),
     "bad": ("failed", "fail", "deny", "timed_out", "termination_unconfirmed"),
@@ -63,7 +61,7 @@ async def page(request: Request, name: str, status: int = 200, **values: object)
 
 def _visible(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+        return visible(value)
     return "" if value is None else value
 
 

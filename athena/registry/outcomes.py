@@ -52,7 +52,7 @@ def last_number(connection: Connection) -> int:
     return connection.execute(select(func.max(outcomes.c.seq))).scalar() or 0
 
 
-def latest(connection: Connection, since: float, limit: int) -> list[Outcome]:
+def latest(connection: Connection, since: float, limit: int | None) -> list[Outcome]:
     columns = [outcomes.c[name] for name in Outcome._fields]
     query = select(*columns).where(outcomes.c.at >= since).order_by(outcomes.c.at.desc()).limit(limit)
     return list(map(Outcome._make, connection.execute(query).all()))

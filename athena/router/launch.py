@@ -47,12 +47,13 @@ class Capsule:
         argv = shlex.join("PROMPT" if prompt and word.endswith(prompt) else word for word in self.launch.argv)
         sandbox = self.launch.sandbox
         writable = f"  writable: {shlex.join(sandbox.writable)}\n" if sandbox else ""
+        limits = ("attempt", self.timeout_s), ("idle", self.idle_s), ("overall", self.overall_s)
         return (
             f"{self.turn.provider}: {argv}\n"
             f"  in {self.launch.cwd}, with {self.turn.access} access, sandbox {self.sandbox or 'none'}\n"
             f"{writable}"
             f"  environment: {' '.join(sorted(self.launch.env))}\n"
-            f"  deadlines in seconds: attempt {self.timeout_s:g}, idle {self.idle_s:g}, overall {self.overall_s:g}"
+            f"  deadlines in seconds: {', '.join(f'{name} {limit:g}' for name, limit in limits if limit < math.inf)}"
         )
 
     @property

@@ -11,7 +11,7 @@ from athena.registry.outcomes import Outcome
 from athena.registry.store import Store
 
 _ENOUGH = 10
-_MOST_ATTEMPTS = 2000
+_RECENT = 500
 _Z_95 = 1.96
 
 
@@ -36,9 +36,10 @@ class Scorecard:
         return self.judged >= _ENOUGH
 
 
-async def scorecards(store: Store, days: float = 90) -> list[Scorecard]:
+async def scorecards(store: Store, days: float = 90, most: int | None = _RECENT) -> list[Scorecard]:
+    """By default over the recent attempts alone, since routing reads them on every call."""
     grouped = defaultdict(list)
-    for outcome in await store.read(outcomes.latest, time.time() - days * 86400, _MOST_ATTEMPTS):
+    for outcome in await store.read(outcomes.latest, time.time() - days * 86400, most):
         grouped[outcome.provider, outcome.model].append(outcome)
     return [_score(rows) for _, rows in sorted(grouped.items())]
 

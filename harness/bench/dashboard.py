@@ -1,7 +1,4 @@
-"""What each dashboard page costs with a long history, against a short one.
-
-Usage: python -m harness.bench.dashboard
-"""
+"""What each dashboard page costs with a long history, against a short one."""
 
 import http.client
 import subprocess
@@ -22,6 +19,7 @@ from athena.model.execution import Attempt, Execution, State
 from athena.model.task import Task, TaskState
 from athena.registry import executions, outcomes, tasks
 from athena.registry.store import Store
+from harness.bench.measure import Figure
 
 _PAGES = {
     "now": "",
@@ -38,12 +36,12 @@ _AFTER_AN_ATTEMPT = "providers, as an attempt ends"
 _MONTH_S = 30 * 86400
 
 
-def ratios(many: int = 100_000, few: int = 100, rounds: int = 100) -> dict[str, float]:
-    """For each page, its median time with `many` executions over its median time with `few`."""
-    return {page: round(long / short, 2) for page, (short, long) in timings(many, few, rounds).items()}
+def pages() -> Iterator[Figure]:
+    for page, (short, long) in _timings().items():
+        yield Figure(f"Dashboard, {page}, with 100,000 executions", long * 1000, short * 1000, "with 100", "ms", 1.5)
 
 
-def timings(many: int = 100_000, few: int = 100, rounds: int = 100) -> dict[str, tuple[float, float]]:
+def _timings(many: int = 100_000, few: int = 100, rounds: int = 100) -> dict[str, tuple[float, float]]:
     """Median seconds with `few` and with `many`. The two dashboards take turns, so that noise hits both."""
     samples: dict[tuple[str, int], list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
@@ -124,8 +122,3 @@ def _dashboard(home: Path) -> Iterator[Callable[[str], float]]:
             return time.perf_counter() - began
 
         yield timed
-
-
-if __name__ == "__main__":
-    for page, (short, long) in timings().items():
-        print(f"{page:32}{short * 1000:6.1f} ms{long * 1000:6.1f} ms{long / short:6.2f}")
