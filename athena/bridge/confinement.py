@@ -1,16 +1,15 @@
 """The sandbox around a terminal command."""
 
-import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from aegis import BridgeRules
 from athena.config import Config, own_paths
 from athena.process.sandbox import places
 from athena.process.sandbox.probe import support
-from athena.process.sandbox.rules import Sandbox, within
+from athena.process.sandbox.rules import Sandbox
 from athena.providers.adapter import up_to_repository
-from athena.providers.catalog import all_providers
+from athena.router.containment import logins, outside
 
 
 async def sandbox_for(rules: BridgeRules, config: Config, cwd: Path, env: Mapping[str, str]) -> Sandbox | None:
@@ -20,18 +19,12 @@ async def sandbox_for(rules: BridgeRules, config: Config, cwd: Path, env: Mappin
         places.made([str(own_paths()[0])])  # If it were missing, a configuration could be put there.
         # Landlock could hide Athena's files only by closing every folder above them to new files.
         return None if mechanism == "landlock" else Sandbox(mechanism, writable=("/",), hidden=rules.own)
-
-    def not_own(paths: Iterable[str]) -> list[str]:
-        return [path for path in map(os.path.realpath, paths) if not any(within(path, own) for own in rules.own)]
-
-    providers, chosen = all_providers(config), config.sandbox
-    footprints = [(each.adapter.footprint, {**os.environ, **each.settings.env}) for each in providers]
-    logins = (path for own, where in footprints for path in places.expand((*own.state, *own.reads), where))
+    chosen = config.sandbox
     return Sandbox(
         mechanism,
-        writable=(rules.workspace, *not_own(chosen.writable), *places.caches(env)),
+        writable=(rules.workspace, *outside(rules.own, chosen.writable), *places.caches(env)),
         read_only=rules.installed,
-        hidden=(*rules.own, *chosen.hidden, *places.secrets(env, env), *logins),
-        readable=(*not_own(chosen.readable),),
+        hidden=(*rules.own, *chosen.hidden, *places.secrets(env, env), *logins(config, Path(rules.workspace))),
+        readable=outside(rules.own, chosen.readable),
         checkout=str(up_to_repository(cwd)[-1]),
     )

@@ -3,12 +3,12 @@
 import errno
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from aegis import Access
-from athena.config import own_paths
+from athena.config import Config, own_paths
 from athena.process.child import CannotStartError, Launch
 from athena.process.sandbox import places
 from athena.process.sandbox.bubblewrap import paths_in_tmp
@@ -49,9 +49,13 @@ def for_agent(run: Run, provider: Provider, job: Job, mechanism: Mechanism) -> S
     own, env, settings = provider.adapter.footprint, job.env, provider.settings
     variables = (*env, *provider.adapter.own_keys(env, provider.model))
     sandbox = _basis(run, mechanism, job.access, env, variables, settings.writable, settings.readable)
-    state = places.made(_apart(run, places.expand(own.state, env)))
+    state = places.made(_apart(run.folder, places.expand(own.state, env)))
     # agy keeps its login in Gemini's folder, which Landlock would close to new files in order to hide it.
-    shared = [path for path in _logins(run) if os.path.dirname(path) in state] if mechanism == "landlock" else []
+    shared = (
+        [path for path in logins(run.config, run.folder) if os.path.dirname(path) in state]
+        if mechanism == "landlock"
+        else []
+    )
     sandbox = sandbox._replace(
         writable=(*sandbox.writable, *state, *places.made(places.expand(own.caches, env)), str(job.files)),
         readable=(*sandbox.readable, *places.expand(own.reads, env)),
@@ -105,17 +109,17 @@ def _basis(
     if access == Access.FULL:
         places.made([str(own_paths()[0])])  # If it were missing, a configuration could be put there.
         return Sandbox(mechanism, writable=("/", folder), hidden=(*own,), readable=needed)
-    writable = _outside(own, (*chosen.writable, *writable))
+    writable = outside(own, (*chosen.writable, *writable))
     if access.writes:
         writable = (folder, *writable, *places.caches(env))
     else:
-        writable = tuple(path for path in _outside([folder], writable) if not within(folder, path))
+        writable = tuple(path for path in outside([folder], writable) if not within(folder, path))
     return Sandbox(
         mechanism,
         writable=writable,
         read_only=tuple(f"{folder}/{name}" for each in adapters().values() for name in each.footprint.project),
-        hidden=(*own, *chosen.hidden, *places.secrets(env, variables), *_logins(run)),
-        readable=(*needed, *_outside(own, (*chosen.readable, *readable))),
+        hidden=(*own, *chosen.hidden, *places.secrets(env, variables), *logins(run.config, run.folder)),
+        readable=(*needed, *outside(own, (*chosen.readable, *readable))),
         mentioned=(checkout,),
         checkout=checkout,
         branches=f"refs/heads/{os.path.dirname(site.branch)}" if site else "refs",
@@ -128,22 +132,22 @@ def _installation(program: str, state: list[str]) -> list[str]:
     return [str(each) for each in (path, *path.parents) if each.parent in roots]
 
 
-def _outside(roots: list[str], paths: Iterable[str]) -> tuple[str, ...]:
+def outside(roots: Sequence[str], paths: Iterable[str]) -> tuple[str, ...]:
     return tuple(path for path in map(os.path.realpath, paths) if not any(within(path, root) for root in roots))
 
 
-def _logins(run: Run) -> list[str]:
+def logins(config: Config, workspace: Path) -> list[str]:
     """Every provider's own files. Those of the one that runs are opened again."""
     found: list[str] = []
     environment = dict(os.environ)
-    for provider in all_providers(run.config):
+    for provider in all_providers(config):
         templates = (*provider.adapter.footprint.state, *provider.adapter.footprint.reads)
         found += places.expand(templates, environment | provider.settings.env)
         found += places.expand(templates, {"HOME": str(Path.home())})
-    return _apart(run, dict.fromkeys(found))
+    return _apart(workspace, dict.fromkeys(found))
 
 
-def _apart(run: Run, folders: Iterable[str]) -> list[str]:
+def _apart(workspace: Path, folders: Iterable[str]) -> list[str]:
     """A CLI may be told to keep its files in home, or in the workspace itself. That opens or hides neither."""
-    wide = str(Path.home()), str(run.folder)
+    wide = str(Path.home()), str(workspace)
     return [folder for folder in folders if not any(within(path, folder) for path in wide)]

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from harness import offline
-from harness.bench import calls, dashboard, failover, tasks, workspace
+from harness.bench import bridge, calls, dashboard, everything, failover, tasks, workspace
 
 _GROUPS = {
     group.__name__: group
@@ -13,7 +13,7 @@ _GROUPS = {
         *(calls.trivial, calls.crowd, calls.flood, calls.start),
         workspace.workspace,
         *(tasks.parallel, tasks.latency, tasks.history),
-        dashboard.pages,
+        *(bridge.bridge, dashboard.pages, everything.over_http, everything.tenfold),
     )
 }
 

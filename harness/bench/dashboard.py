@@ -37,11 +37,11 @@ _MONTH_S = 30 * 86400
 
 
 def pages() -> Iterator[Figure]:
-    for page, (short, long) in _timings().items():
+    for page, (short, long) in _timings(100_000, 100, 100).items():
         yield Figure(f"Dashboard, {page}, with 100,000 executions", long * 1000, short * 1000, "with 100", "ms", 1.5)
 
 
-def _timings(many: int = 100_000, few: int = 100, rounds: int = 100) -> dict[str, tuple[float, float]]:
+def _timings(many: int, few: int, rounds: int) -> dict[str, tuple[float, float]]:
     """Median seconds with `few` and with `many`. The two dashboards take turns, so that noise hits both."""
     samples: dict[tuple[str, int], list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:

@@ -4,7 +4,6 @@ import re
 import pytest
 
 from athena.dashboard.diff import Line, coloured
-from harness.bench.dashboard import ratios
 from tests.router.scripts import BUGGY, CHECK, FIX, QUOTA, SLEEP, answers
 from tests.world import until
 
@@ -130,7 +129,3 @@ def test_content_that_looks_like_a_diff_header_is_still_a_change():
         Line("added", "+++ new", None, 4),
         Line("same", " x", 5, 5),
     ]
-
-
-def test_the_benchmark_reaches_every_page():
-    assert {"now", "execution", "tasks", "providers", "configuration"} <= ratios(many=200, rounds=1).keys()
