@@ -160,6 +160,8 @@ async def stop(router: Router, /, resume: bool, as_json: bool) -> None:
         click.echo(
             "The queue goes on." if resume else 'Nothing is running. "athena stop --resume" lets the queue go on.'
         )
+    if not resume and load_config_or_defaults().cluster:
+        click.echo('Tasks on other machines go on. "athena cancel" ends one.', err=True)
 
 
 @click.command("clean")

@@ -27,6 +27,8 @@ class Temporal:
 
     def start(self) -> None:
         options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port), "--db-filename", "temporal.db"]
+        for side in ("Read", "Write"):  # Priorities hold only within a partition.
+            options += ["--dynamic-config-value", f"matching.numTaskqueue{side}Partitions=1"]
         argv, quiet = [str(executable("temporal")), "server", "start-dev", *options], subprocess.DEVNULL
         self._process = subprocess.Popen(argv, cwd=self._folder, env=self._env, stdout=quiet, stderr=quiet)
         until(lambda: self.cli("workflow", "count").returncode == 0, 60)

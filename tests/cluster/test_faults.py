@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from contextlib import closing
 
+import psutil
 import pytest
 
 from harness.bench.cluster import Temporal
@@ -104,13 +105,12 @@ def test_a_branch_that_someone_else_moved_is_left_alone(world, team):
     assert team.on_remote("rev-parse", f"athena/{handle}") == world.git("rev-parse", "main")
 
 
-@pytest.mark.parametrize("how", ["signal", "athena stop"])
-def test_a_worker_that_is_stopped_hands_its_work_on(team, how):
+def test_a_worker_that_is_stopped_hands_its_work_on(team):
     worker = team.start_worker(first := team.machine("first"))
     step = f"Path(machine).touch(); {team.signal('began')}; machine == 'first' and time.sleep(300)"
     handle = team.submit(step)
     team.await_signal("began")
-    worker.terminate() if how == "signal" else first.cli("stop").check_returncode()
+    first.cli("stop").check_returncode()
     assert (worker.wait(20), first.survivors()) == (0, [])
     team.hire("second")
     task = team.get(handle)
@@ -134,6 +134,7 @@ def test_sixty_tasks_each_end_with_one_result_through_a_kill_a_cut_and_a_restart
             return Counter(starts.read_text().split())
 
         until(lambda: started().total() > 9 and machines[0].survivors(), 60)
+        orphans = psutil.Process(workers[0].pid).children(recursive=True)
         workers[0].kill()
         until(machines[1].survivors)
         cable.pull()
@@ -155,4 +156,5 @@ def test_sixty_tasks_each_end_with_one_result_through_a_kill_a_cut_and_a_restart
             assert team.on_remote("rev-list", "--count", f"main..{task['branch']}") == "1\n"
         assert started().total() > 60
         assert [machine.survivors() for machine in machines] == [[], [], []]
+        assert [each for each in orphans if each.is_running() and each.status() != psutil.STATUS_ZOMBIE] == []
         assert {name for name in team.branches() if ".try-" not in name} == {f"athena/{each}" for each in handles}

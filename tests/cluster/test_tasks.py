@@ -108,6 +108,7 @@ def test_a_task_leaves_a_worker_that_is_out_of_quota_for_one_that_is_not(team):
     until(lambda: "out of quota" in team.get(handle, wait_s=0)["summary"])
     worker.terminate()
     team.hire("fresh")
+    assert worker.wait(20) == 0
     assert team.get(handle)["state"] == "completed"
 
 
@@ -191,6 +192,13 @@ def test_a_sandboxed_agent_can_use_git_in_the_workers_clone(team):
     team.start_worker(machine)
     task = team.get(team.submit("Path('a').touch(); subprocess.run(['git', 'status', '--short'], check=True)"))
     assert (task["state"], task["execution"]["output"]) == ("completed", "?? a\nDone.")
+
+
+def test_an_agent_cannot_redirect_the_push_through_the_clones_configuration(team):
+    team.hire()
+    redirect = ["git", "config", f"url.{team.signals}/elsewhere.insteadOf", str(team.remote)]
+    task = team.get(team.submit(f"Path('a').touch(); subprocess.run({redirect}, check=True)"))
+    assert (task["state"], team.branches()) == ("completed", {task["branch"]})
 
 
 def test_tls_with_a_client_certificate(world, team):
