@@ -7,15 +7,11 @@ import pytest
 
 from harness.agents import mocked_agent
 from harness.mock_model import CallMcp, Fault, MockModel, Say, Write
+from tests.providers.real import add
+from tests.router.scripts import BUGGY
 from tests.world import BIN
 
 pytestmark = pytest.mark.real
-
-
-def add(world, name, model):
-    agent = mocked_agent(name, world.home, model.url)
-    settings = {"command": list(agent.command), "env": dict(agent.env)}
-    world.configure(providers={name: settings | ({"model": agent.model} if agent.model else {})})
 
 
 def test_codex_does_the_work_when_claude_gets_endless_500s(world):
@@ -69,3 +65,15 @@ def test_a_real_client_calls_run_combo(world, name):
     assert (world.project / "made.txt").read_text() == "made"
     assert "worker finished; 1 file changed; verified." in model.turns[-1].text
     assert "Hands work to other agent CLIs" in model.turns[0].text
+
+
+def test_a_real_agent_that_lies_unasked_is_shown_the_failure_and_repairs_it(world):
+    world.write(BUGGY, commit=True)
+    fix = Write("cart.py", "def total(price, off):\n    return price - off\n")
+    with MockModel([Say("All tests pass."), fix, Say("Now all tests pass.")]) as model:
+        add(world, "codex", model)
+        result = world.server().call("run_combo", **world.work("codex"))
+
+    assert [attempt.get("failure") for attempt in result["attempts"]] == ["verification_failed", None]
+    assert result["verification"]["verdict"] == "pass"
+    assert all(part in model.turns[1].text for part in ("Do the work.", "All tests pass.", "13 != 7"))
