@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from harness import offline
-from harness.bench import bridge, calls, dashboard, everything, failover, tasks, workspace
+from harness.bench import bridge, calls, cluster, dashboard, everything, failover, tasks, workspace
 
 _GROUPS = {
     group.__name__: group
@@ -12,7 +12,7 @@ _GROUPS = {
         *(failover.failover, failover.leaving, failover.real_calls),
         *(calls.trivial, calls.crowd, calls.flood, calls.start),
         workspace.workspace,
-        *(tasks.parallel, tasks.latency, tasks.history),
+        *(tasks.parallel, tasks.latency, tasks.history, cluster.throughput),
         *(bridge.bridge, dashboard.pages, everything.over_http, everything.tenfold),
     )
 }
