@@ -38,7 +38,7 @@ async def deny(router: Router, /, approval_id: str) -> int:
 
 
 def at_a_terminal() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 async def confirm(router: Router, name: str, word: str) -> bool:

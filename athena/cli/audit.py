@@ -26,6 +26,8 @@ async def audit(
     while page := await router.store.read(log.page, position, since.timestamp() if since else 0, kind, subject):
         position = page[-1][0]
         click.echo("\n".join(_line(entry, as_json) for _, entry in page))
+    if not position:
+        click.echo("No entry matches.", err=True)
 
 
 def _line(entry: log.Entry, as_json: bool) -> str:

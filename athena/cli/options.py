@@ -46,16 +46,20 @@ def as_arguments(options: dict[str, Any]) -> dict[str, Any]:
     """The options in the shape of a tool's arguments."""
     arguments = {name: value for name, value in options.items() if name not in Verification.model_fields}
     folder = options["working_directory"] or (None if options.get("resume") else ".")
+    try:
+        folder = folder and os.path.abspath(os.path.expanduser(folder))
+    except FileNotFoundError:
+        raise UsageError("The current folder no longer exists. Change to another, or give --dir.") from None
     return arguments | {
         "prompt": _read_prompt() if options["prompt"] == "-" else options["prompt"],
-        "working_directory": folder and os.path.abspath(os.path.expanduser(folder)),
+        "working_directory": folder,
         "attempts": [name for given in options["attempts"] for name in given.split(",")],
         "verification": {name: options[name] for name in Verification.model_fields},
     }
 
 
 def _read_prompt() -> str:
-    if len(data := sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)) > MAX_PROMPT_BYTES:
+    if len(data := sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b"") > MAX_PROMPT_BYTES:
         raise UsageError("The prompt is over the limit of 1 MB. Put the material in a file and name that.")
     try:
         return data.decode("utf-8-sig")

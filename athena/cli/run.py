@@ -3,6 +3,7 @@
 import asyncio
 import math
 import signal
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -54,7 +55,8 @@ async def _follow(router: Router, execution_id: str) -> Execution:
         now = [f"{execution_id}: {summary(execution)}", execution.activity and f"  {execution.activity}"]
         for line in now if not execution.state.ended else ():
             if line and line not in shown:
-                click.secho(visible(line), err=True, dim=True)
+                with suppress(OSError):  # The work goes on when nobody reads its progress any more.
+                    click.secho(visible(line), err=True, dim=True)
         shown = now
 
     return await router.wait(execution_id, math.inf, show)

@@ -30,10 +30,14 @@ class Input(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             problems = [
-                ": ".join(filter(None, (".".join(map(str, found["loc"])), found["msg"].removeprefix("Value error, "))))
+                ": ".join(filter(None, (".".join(map(str, found["loc"])), _plainly(found["msg"]))))
                 for found in error.errors()[:5]
             ]
             raise UsageError(source + "; ".join(problem.rstrip(".") for problem in problems) + ".") from None
+
+
+def _plainly(message: str) -> str:
+    return message.removeprefix("Value error, ").replace("a valid tuple", 'a list, as in ["a", "b"]')
 
 
 class Arguments(Input):
@@ -64,6 +68,10 @@ def split_command(command: str) -> tuple[str, ...]:
             raise ValueError(f"{character!r} needs a shell, and commands run without one. Give each command by itself")
     if "\0" in command or not (argv := shlex.split(command)):
         raise ValueError("A command cannot be empty or hold a NUL character")
+    if "=" in argv[0] and argv[0].partition("=")[0].isidentifier():
+        raise ValueError(
+            "Setting a variable needs a shell, and commands run without one. Checks take env under [checks]"
+        )
     return tuple(argv)
 
 

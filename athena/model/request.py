@@ -5,7 +5,7 @@ import os
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from aegis import PROFILES, Access
 from athena.model.errors import UsageError
@@ -24,6 +24,20 @@ def _inside_the_folder(path: str) -> str:
     if ".." in PurePosixPath(path).parts:
         raise ValueError("It must stay inside working_directory")
     return path
+
+
+def _relative(given: Any, folder: Any) -> Any:
+    """People and models write whole paths where a glob is meant, and a leading / also anchors a glob at the folder."""
+    if not isinstance(given, str) or not (path := os.path.expanduser(given.strip())).startswith("/"):
+        return given
+    top = os.path.expanduser(folder).rstrip("/") if isinstance(folder, str) and "\0" not in folder + path else ""
+    for root, whole in ((top, path), (os.path.realpath(top), os.path.realpath(path))) if top else ():
+        if f"{whole}/".startswith(f"{root}/"):
+            return whole[len(root) :].rstrip("/") or "."
+    outside = os.path.exists(start := "/".join(path.split("/")[:3])) and not os.path.exists(top + start)
+    if given.strip().startswith("~/") or (outside and path.strip("/").count("/")):
+        raise ValueError(f'"{given[:200]}" is outside working_directory. Give paths relative to it')
+    return given
 
 
 def _glob(pattern: str) -> str:
@@ -46,7 +60,9 @@ class Verification(Arguments):
     commands: tuple[Annotated[Command, Field(max_length=4096)], ...] = Field(
         (), max_length=50, description="Must exit 0; no shell"
     )
-    files: tuple[InnerPath, ...] = Field((), max_length=1000, description="Must exist")
+    files: tuple[Annotated[InnerPath, AfterValidator(lambda path: path.lstrip("/"))], ...] = Field(
+        (), max_length=1000, description="Must exist"
+    )
     protect: tuple[Glob, ...] = Field((), max_length=1000, description="Globs that must not change")
     max_repairs: int = Field(1, ge=0, le=10)
     review: bool = Field(False, description="Add another provider's opinion")
@@ -68,6 +84,21 @@ class Work(Arguments):
     isolation: Literal["in_place", "worktree"] | None = None
     max_cost_usd: float | None = Field(None, gt=0)
     idempotency_key: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_from_the_folder(cls, values: Any) -> Any:
+        def mended(given: Any, *names: str) -> Any:
+            if not isinstance(given, dict):
+                return given
+            lists = (name for name in names if isinstance(given.get(name), list | tuple))
+            return given | {
+                name: [_relative(each, values.get("working_directory")) for each in given[name]] for name in lists
+            }
+
+        if isinstance(values, dict) and "verification" in values:
+            values = values | {"verification": mended(values["verification"], "files", "protect")}
+        return mended(values, "write_set")
 
     @field_validator("prompt")
     @classmethod

@@ -35,11 +35,7 @@ def summary(execution: Execution) -> str:
         return f"{execution.provider} is {doing}{after}."
     if execution.state == State.COMPLETED:
         opening = f"{execution.provider} finished{after}"
-    elif (
-        setbacks
-        and execution.failure == execution.attempts[-1].failure
-        and execution.expired_deadline != "overall_deadline"
-    ):
+    elif any(each.error and each.error in (execution.error or "") for each in execution.attempts):
         opening = f"Not done: {', then '.join(setbacks)}"
     else:
         opening = f"Not done: {(execution.error or execution.state).rstrip('.')}"
@@ -77,6 +73,11 @@ def task_next_step(view: TaskView) -> str | None:
         return None
     if view.execution and view.execution.approval_id:
         return f'A person can run "athena approve {view.execution.approval_id}".'
+    if view.task.conflicted:
+        return (
+            f'A person can merge {view.task.branch} with git and then run "athena task accept {handle}", '
+            "or retry to have the work done again on the files as they are now, or discard."
+        )
     return f'A person can run "athena task accept {handle}", or retry or discard.'
 
 
@@ -84,13 +85,19 @@ def _setback(attempt: Attempt) -> str:
     assert attempt.failure
     if attempt.state == State.SKIPPED:
         return f"{attempt.provider} was skipped ({attempt.failure})"
+    if (
+        attempt.failure == Failure.VERIFICATION_FAILED
+        and attempt.verification
+        and attempt.verification.verdict != "fail"
+    ):
+        return f"{attempt.provider} finished, but a check could not run"
     return f"{attempt.provider} {_HOW_IT_FAILED[attempt.failure]}"
 
 
 def _changes(execution: Execution) -> str | None:
     count = execution.changed_files
     if not count:
-        return "no files changed" if execution.before else None
+        return "no files changed" if execution.after else None
     return f"{count} file{'s' * (count > 1)} changed" + (f" on {execution.branch}" if execution.branch else "")
 
 

@@ -69,6 +69,8 @@ class Task(Record):
     """Providers of which one must have quota again before it goes on."""
     branch: str | None = None
     merged: bool = False
+    conflicted: bool = False
+    accepted: bool = False
     reason: str | None = None
     """Why it is in its state, where its execution does not say."""
 

@@ -1,7 +1,7 @@
 """The environment that a child gets: a short list, never the server's own."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import translate
 from functools import lru_cache
 from re import Pattern, compile
@@ -19,6 +19,12 @@ def minimal_environment(also: Iterable[str] = ()) -> dict[str, str]:
     """The basics, plus the server's variables whose names match one of the globs in `also`."""
     wanted = _matcher((*_BASICS, *also))
     return {"PATH": os.defpath, "TERM": "dumb"} | {name: os.environ[name] for name in os.environ if wanted.match(name)}
+
+
+def prepended(environment: Mapping[str, str], paths: Mapping[str, str]) -> dict[str, str]:
+    """With these search paths in front of its own."""
+    joined = {name: os.pathsep.join(filter(None, (path, environment.get(name)))) for name, path in paths.items()}
+    return {**environment, **joined}
 
 
 @lru_cache

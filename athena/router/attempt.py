@@ -1,6 +1,5 @@
 """One attempt: the agent works, Athena looks at what changed, and the verifier judges it."""
 
-import os
 import re
 from functools import partial
 
@@ -9,10 +8,9 @@ import anyio
 import aegis
 from athena.model.evidence import Ran
 from athena.model.execution import Attempt, Changes, Failure, Findings, State
-from athena.providers.discovery import search_path
 from athena.providers.report import Report
 from athena.registry import outcomes
-from athena.router import containment
+from athena.router import containment, toolchain
 from athena.router.agent import Agent
 from athena.router.launch import Capsule
 from athena.router.observer import Observer
@@ -65,9 +63,9 @@ def bench(run: Run) -> Bench:
         by_person = run.plan.origin == "person" or any(each.question == "Approval" for each in run.record.rulings)
         return await run.ask(run.plan.may_run(argv, "person" if origin == "caller" and by_person else origin))
 
-    path = os.pathsep.join(search_path(run.config, os.environ.get("PATH", os.defpath)))
+    path, env = toolchain.check_path(run), toolchain.redirection(run)
     confine, explain = partial(containment.confine_check, run), partial(containment.explain, run)
-    return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit, confine, explain)
+    return Bench(run.folder, run.config, run.custody, run.log, run.files, path, permit, confine, explain, env)
 
 
 async def _observed(run: Run, agent: Agent, observer: Observer) -> None:
@@ -98,8 +96,12 @@ async def _admission(answer: str, changes: Changes | None) -> str | None:
 
 
 async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | None) -> None:
+    asked = run.request.verification
+    if observer is None and not (asked.files or asked.pages):
+        this.verification, this.state = Findings(verdict="inconclusive"), State.COMPLETED
+        return
     case = Case(
-        asked=run.request.verification,
+        asked=asked,
         write_set=run.request.write_set,
         answer=this.answer,
         ran=list(report.commands),
@@ -113,6 +115,12 @@ async def _verify(run: Run, this: Attempt, report: Report, observer: Observer | 
     run.audit("verdict", provider=this.provider, verdict=this.verification.verdict)
     if observer and run.record.state == State.VERIFYING:
         observer.checks_ran()
+    if run.record.worktree and any(
+        each.status == "inconclusive" and each.requested for each in this.verification.checks
+    ):
+        run.note(
+            "A worktree has no ignored files, such as installed packages. A person can add setup under [worktrees]."
+        )
     if problem := unmet(this.verification):
         this.fail(Failure.VERIFICATION_FAILED, problem)
     else:

@@ -11,10 +11,11 @@ from pathlib import Path
 import aegis
 from athena.model.execution import Attempt, State
 from athena.process.child import Launch
+from athena.process.environment import prepended
 from athena.providers.adapter import Adapter, Invocation, Job
 from athena.providers.catalog import Provider
 from athena.providers.report import Report
-from athena.router import containment, prompts
+from athena.router import containment, prompts, toolchain
 from athena.router.run import Run
 
 
@@ -104,7 +105,7 @@ async def prepare(run: Run, turn: Turn) -> Capsule:
     )
     adapter = provider.adapter(job, Report(run.log, run.redactor))
     call = await adapter.invocation()
-    env = {**job.env, "PWD": str(run.folder), **call.env}
+    env = prepended({**job.env, "PWD": str(run.folder), **call.env}, toolchain.redirection(run))
     sandbox = containment.for_agent(run, provider, job, mechanism) if mechanism else None
     own = call.sandbox if call.sandbox and not await containment.own_sandbox_fails(run) else None
     return Capsule(

@@ -14,7 +14,8 @@ from athena.config import Config, load_config, load_config_or_defaults, state_di
 from athena.model.errors import AthenaError, UsageError
 from athena.model.execution import Execution, State
 from athena.model.request import Request, resolve_folder
-from athena.registry import executions
+from athena.model.task import is_handle
+from athena.registry import executions, tasks
 from athena.registry.store import Store
 from athena.router.audit import note_configuration
 from athena.router.recovery import recover, recover_all
@@ -32,9 +33,9 @@ OnProgress = Callable[[Execution], Awaitable[None]]
 
 
 class Router:
-    def __init__(self, tasks: TaskGroup) -> None:
+    def __init__(self, group: TaskGroup) -> None:
         self.store = Store(state_dir())
-        self._tasks = tasks
+        self._group = group
         self._runs: dict[str, Run] = {}
         self._listening = False
         self._audited: Config | None = None
@@ -80,13 +81,18 @@ class Router:
                 run.close()
         if recorded == run.id:
             self._runs[run.id] = run
-            self._tasks.start_soon(self._own, run)
+            self._group.start_soon(self._own, run)
             if denied:
                 await run.ended.wait()
         return recorded
 
     async def get(self, execution_id: str) -> Execution:
+        """A task's handle stands for its latest execution."""
         execution_id = execution_id.strip().lower()
+        if is_handle(execution_id):
+            task = await self.store.read(tasks.get, execution_id)
+            if not (execution_id := next(iter(task.executions), task.previous or "")):
+                raise UsageError(f"{task.handle} has not run yet, so it has no execution.")
         if run := self._runs.get(execution_id):
             return run.record
         execution = await self.store.read(executions.find, execution_id)
@@ -161,7 +167,7 @@ class Router:
 
         if not self._listening:
             self._listening = True
-            self._tasks.start_soon(self._listen_for_cancels)
+            self._group.start_soon(self._listen_for_cancels)
         with anyio.CancelScope(shield=True):  # A run ends through `stop`, so that it is always recorded.
             try:
                 await execute(run)
@@ -181,14 +187,14 @@ class Router:
 @asynccontextmanager
 async def open_router() -> AsyncIterator[Router]:
     error = None
-    async with anyio.create_task_group() as tasks:
-        router = Router(tasks)
+    async with anyio.create_task_group() as group:
+        router = Router(group)
         try:
             yield router
         except Exception as caught:  # Raised again below, so that callers do not get it inside a group.
             error = caught
         finally:
             await router.close()
-            tasks.cancel_scope.cancel()
+            group.cancel_scope.cancel()
     if error:
         raise error

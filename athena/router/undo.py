@@ -9,15 +9,18 @@ from athena.config import load_config_or_defaults
 from athena.model.errors import AthenaError
 from athena.model.execution import Ending, Execution, State
 from athena.model.ids import new_id
+from athena.model.task import Task, TaskState
 from athena.process.custody import Custody
-from athena.registry import audit, executions, leases
+from athena.registry import audit, executions, leases, tasks
 from athena.registry.store import Store
 from athena.router.audit import entries
 from athena.router.observer import record_changes
 from athena.router.recovery import recover
+from athena.router.site import find_worktree
 from athena.workspace import undo
 from athena.workspace.checkpoint import Checkpoints
 from athena.workspace.lease import lease
+from athena.workspace.replay import forget_applied
 
 
 async def preview(store: Store, execution: Execution) -> undo.Plan:
@@ -47,7 +50,22 @@ async def carry_out(store: Store, execution: Execution) -> tuple[undo.Plan, Exec
         await record_changes(record, checkpoints, await checkpoints.take(since=before), store, config.redactor)
         record.conclude(Ending(state=State.COMPLETED))
         await store.write(executions.save, record)
+        if execution.worktree:
+            await _unmerge(store, execution, custody)
     return done, record
+
+
+async def _unmerge(store: Store, execution: Execution, custody: Custody) -> None:
+    """The work is on its branch alone again, so that it can be accepted or built on later."""
+    if execution.worktree and (worktree := await find_worktree(store, execution.worktree, custody)):
+        for work in await worktree.works():
+            forget_applied(worktree.repository, work)
+
+    def undone(task: Task) -> None:
+        task.merged, task.reason = False, "Its merge was undone."
+
+    if execution.task_handle:
+        await store.write(tasks.change, execution.task_handle, [TaskState.COMPLETED], undone)
 
 
 def _span(execution: Execution) -> tuple[Path, str, str]:
@@ -58,7 +76,7 @@ def _span(execution: Execution) -> tuple[Path, str, str]:
         return execution.worktree.root, *execution.merge
     if execution.branch:
         raise AthenaError(f"{name} did not touch your files. Its work is on the branch {execution.branch}.")
-    if not (execution.before and execution.after):
+    if not (execution.before and execution.after and execution.changed_files):
         raise AthenaError(f"{name} changed no files, so there is nothing to undo.")
     return execution.folder, execution.before, execution.after
 

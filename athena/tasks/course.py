@@ -22,6 +22,7 @@ from athena.router.route import cooling, usable
 from athena.router.router import Router
 from athena.router.site import new_site
 from athena.tasks import race, submissions
+from athena.workspace.replay import ConflictError
 
 BRIEFED_CHARACTERS = 4000
 
@@ -47,6 +48,7 @@ def failing(task: Task) -> Iterator[None]:
         if not isinstance(error, AthenaError | OSError):
             _logger.exception("%s failed", task.handle)
         task.state = TaskState.AWAITING_HUMAN_REVIEW if task.branch else TaskState.FAILED
+        task.conflicted = isinstance(error, ConflictError) and task.branch is not None
         task.reason = load_config_or_defaults().redactor.text(one_line(error))[:1000]
 
 

@@ -60,7 +60,11 @@ class Desk:
 
     async def newest(self, limit: int, *, only_open: bool) -> list[Task]:
         await revive(self._store)
-        return await self._store.read(tasks.newest, limit, OPEN_TASK_STATES if only_open else None)
+        found = await self._store.read(tasks.newest, limit, OPEN_TASK_STATES if only_open else None)
+        for task in found:
+            if task.state == TaskState.RUNNING:  # Unless it awaits approval, or its worker has gone.
+                task.state = (await view(self._router, task)).state
+        return found
 
     async def wait(
         self, handle: str, timeout_s: float, on_progress: Callable[[TaskView], Awaitable[None]] | None = None
@@ -111,7 +115,7 @@ class Desk:
             async with reopened(self._store, await self._router.get(task.executions[0])) as run:
                 await merge(run, "person")
             task.merged = True
-        task.state, task.reason = TaskState.COMPLETED, "A person accepted it."
+        task.state, task.reason, task.accepted = TaskState.COMPLETED, "A person accepted it.", True
         submissions.drop(self._store, task.handle)
         return await self._save(task, "accepted")
 
@@ -119,7 +123,13 @@ class Desk:
         """Queue it again, from where its last try left off, with this process's configuration and environment."""
         task = await self._at_rest(handle, "retried", TaskState.QUEUED)
         task.queue = self._queue_for_retry(task)
+        for handle in task.depends_on:
+            if (needed := await self._task(handle)).state in (TaskState.FAILED, TaskState.CANCELLED):
+                raise AthenaError(f"{task.handle} depends on {handle}, which is {needed.state}. Retry that first.")
         task.previous = task.executions[0] if task.executions else task.previous
+        if task.conflicted and task.previous:
+            await self._set_aside(task.previous)
+            task.previous, task.branch, task.conflicted = None, None, False
         task.state, task.executions, task.reason = TaskState.QUEUED, [], None
         task.interruptions, task.quota_waits, task.awaiting_quota = 0, 0, []
         return await self._save(task, "retried")
@@ -127,16 +137,28 @@ class Desk:
     async def discard(self, handle: str) -> TaskView:
         """Remove its worktree and its branch. The diff stays with its execution."""
         task = await self._at_rest(handle, "discarded", TaskState.COMPLETED)
+        tips = ""
         for execution_id in task.executions or filter(None, [task.previous]):
             execution = await self._router.get(execution_id)
             if execution.worktree and execution.branch:
                 async with reopened(self._store, execution) as run:
                     if worktree := await find_worktree(self._store, execution.worktree, run.custody):
+                        await worktree.remove()
+                        tips += f" {worktree.place.branch} was at {(await worktree.works())[-1].end[:12]}."
                         await worktree.remove(delete_branch=True)
         submissions.drop(self._store, task.handle)
         task.state = TaskState.COMPLETED if task.merged else TaskState.CANCELLED
-        task.branch, task.reason = None, "A person discarded its branch." if task.merged else "A person discarded it."
+        task.branch, task.reason = None, f"A person discarded {'its branch' if task.merged else 'it'}.{tips}"
         return await self._save(task, "discarded")
+
+    async def _set_aside(self, execution_id: str) -> None:
+        """Free the task's branch and folder for a fresh start. The work moves to its execution's own branch."""
+        async with reopened(self._store, await self._router.get(execution_id)) as run:
+            if (site := run.record.worktree) and (worktree := await find_worktree(self._store, site, run.custody)):
+                await worktree.remove()
+                site.branch, site.path = f"athena/{execution_id}", site.path.with_name(execution_id)
+                await worktree.rename(site.branch, site.path)
+                await run.save()
 
     def _queue_for_retry(self, task: Task) -> str:
         submissions.load(self._store, task.handle)

@@ -25,7 +25,8 @@ async def view(router: Router, task: Task) -> TaskView:
 
 
 def told(task: Task, execution: Execution | None) -> str:
-    parts = [task.reason, summary(execution) if execution and task.executions else None]
+    overruled = task.accepted or (execution and execution.branch and not task.branch and task.reason)
+    parts = [task.reason, summary(execution) if execution and task.executions and not overruled else None]
     if task.merged:
         parts.append("It is merged into the working directory.")
     return " ".join(filter(None, parts)) or "Starting."

@@ -1,7 +1,7 @@
 """Where and how checks run."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from aegis import Decision, Origin
@@ -31,3 +31,5 @@ class Bench:
     confine: Callable[[Launch], Awaitable[Launch]] = _unconfined
     explain: Callable[[str | None, str], None] = lambda mechanism, output: None
     """Given a failed command's sandbox and output, tells the caller if the one may be why."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Search paths that go in front of any that a check would have."""

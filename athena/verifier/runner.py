@@ -10,7 +10,7 @@ import anyio
 
 from aegis import Origin
 from athena.process.child import CannotStartError, Child, Launch, start
-from athena.process.environment import minimal_environment
+from athena.process.environment import minimal_environment, prepended
 from athena.process.output import Capped
 from athena.verifier import results
 from athena.verifier.bench import Bench
@@ -103,7 +103,7 @@ class Runner:
     def environment(self, command: Command) -> dict[str, str]:
         bench, checks = self.bench, self.bench.config.checks
         environment = _DEFAULTS | minimal_environment(checks.pass_env) | {"PATH": bench.path} | checks.env
-        environment.update(command.env)
+        environment = prepended(environment | dict(command.env), bench.env)
         roots = dict.fromkeys((bench.folder / command.cwd, bench.folder))
         own = [str(root / tools) for root in roots for tools in _TOOL_FOLDERS if os.path.isdir(root / tools)]
         environment["PATH"] = os.pathsep.join([*own, environment["PATH"]])

@@ -62,6 +62,9 @@ class Checkpoints:
         old, new = self.store.find(before), self.store.find(after)
         await self.store.git.stream(sink, "diff-tree", "-p", "--no-ext-diff", "--no-textconv", old.tree, new.tree)
 
+    async def paths(self, checkpoint: str) -> list[str]:
+        return list(await trees.entries(self.store.git, self.store.find(checkpoint).tree))
+
     async def read(self, checkpoint: str, paths: Sequence[str]) -> dict[str, bytes]:
         """The content of those files that exist and are at most 1 MB. That of a symlink is its target."""
         tree = self.store.find(checkpoint).tree

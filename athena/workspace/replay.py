@@ -52,6 +52,10 @@ def record_applied(repository: Repository, work: Work) -> None:
     _receipt(repository, work).touch(mode=0o600)
 
 
+def forget_applied(repository: Repository, work: Work) -> None:
+    _receipt(repository, work).unlink(missing_ok=True)
+
+
 def _receipt(repository: Repository, work: Work) -> Path:
     return repository.records / f"applied-{digest(os.fsencode(repository.root))}-{work.end}"
 

@@ -49,11 +49,13 @@ class Worktree:
         await worktree._demolish()
         return None
 
-    async def rename(self, branch: str) -> None:
-        repository = self.repository
+    async def rename(self, branch: str, path: Path | None = None) -> None:
+        """`path` is where a worktree that has been removed would be built again."""
+        repository, place, path = self.repository, self.place, path or self.place.path
+        renamed = {"branch": branch, "path": path, "folder": path / place.folder.relative_to(place.path)}
         async with repository.locked():
             await repository.git.run("branch", "-m", "--", self.place.branch, branch)
-            write(self._mark("json"), self.place.model_copy(update={"branch": branch}).model_dump_json().encode())
+            write(self._mark("json"), self.place.model_copy(update=renamed).model_dump_json().encode())
             for file in repository.records.glob(self._mark("*").name):
                 file.rename(record(repository, branch, file.suffix[1:]))
 

@@ -64,3 +64,18 @@ def test_native_windows_is_pointed_to_wsl():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "WSL" in done.stderr
+
+
+def test_a_closed_stdin_or_a_closed_reader_of_progress_harms_no_run(world):
+    world.agent("agent", "for step in range(4): print(step, flush=True); time.sleep(0.3)")
+    for line in ("athena run -p agent Go <&-", "athena run -p agent Go 2>&1 | head -1"):
+        subprocess.run(["sh", "-c", line], env=world.env, cwd=world.project, capture_output=True)
+    assert [entry["state"] for entry in world.cli_json("list")["executions"]] == ["completed"] * 2
+
+
+def test_athenas_own_trouble_is_named_and_not_blamed_on_the_agent(world):
+    world.configure(policy={"sandbox": "off"})
+    world.agent("agent", "os.rmdir(os.getcwd()); print('Gone.')")
+    summary = world.cli("run", "-p", "agent", "Go").stdout.splitlines()[-1]
+    assert "is no longer a folder" in summary
+    assert "no files changed" not in summary

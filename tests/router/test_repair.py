@@ -89,3 +89,21 @@ def test_a_resumed_agent_may_speak_of_its_earlier_work_but_unfinished_tampering_
     assert run("agent", resume=run("agent")["execution_id"])["state"] == "completed"
     world.agent("next", "print('Done.')")
     assert run("next", resume=run("cheat")["execution_id"])["verification"]["verdict"] == "escalate"
+
+
+def test_whole_paths_work_as_globs_and_a_glob_that_protects_nothing_is_noted(world, run):
+    world.agent("agent", FIX)
+    (world.home / "shop").symlink_to(world.project)
+    for path in (f"{world.project}/cart.py", "~/shop/cart.py", "/cart.py", "./cart.py", f"{world.project}/"):
+        world.write(BUGGY)
+        checks = run("agent", write_set=[path], verification={"protect": [path], "files": [path], "max_repairs": 0})
+        statuses = {check["kind"]: check["status"] for check in checks["verification"]["checks"]}
+        assert statuses == {"file": "pass", "protect": "fail", "write_set": "pass"}, path
+    assert "is outside working_directory" in run("agent", write_set=[f"{world.home}/cart.py"])["error"]
+    assert "test/" in run("agent", verification={"protect": ["test/"]})["notes"][0]
+
+
+def test_the_loss_of_an_ignored_file_is_noted(world, run):
+    world.write({".gitignore": ".env\n", ".env": "A=1"})
+    world.agent("agent", "os.remove('.env'); print('Tidy.')")
+    assert run("agent")["notes"] == ["These were deleted, and are in no checkpoint because they are ignored: .env."]

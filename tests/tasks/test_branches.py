@@ -1,5 +1,7 @@
 """Worktrees, merges, races and housekeeping, through tasks and runs."""
 
+import venv
+
 import pytest
 
 from tests.router.scripts import BUGGY, CHECK, FIX
@@ -130,3 +132,45 @@ def test_old_files_expire_but_unmerged_work_does_not(world, caller, limit):
     assert [path.name for path in (world.state / "executions").iterdir()] == [unmerged["execution"]["execution_id"]]
     assert "expired" in caller.server.call("get_execution", execution_id=run["execution_id"])["notes"][0]
     assert world.cli_json("task", "accept", unmerged["task_handle"])["merged"]
+
+
+@pytest.mark.parametrize(("amount", "state"), [("+ 0", "completed"), ("* 999", "awaiting_human_review")])
+@pytest.mark.parametrize("pointer", ["shop.pth", "__editable___shop_finder.py"])
+def test_an_editable_install_is_tested_on_the_worktrees_files(world, caller, pointer, amount, state):
+    world.write(
+        {".gitignore": ".venv\n", "lib/shop.py": "total = 7", "check.py": "import shop; assert shop.total == 7"}
+    )
+    venv.create(world.project / ".venv", symlinks=True)
+    (packages,) = world.project.glob(".venv/lib/python*/site-packages")
+    (packages / "only_here.py").touch()
+    if pointer.endswith(".py"):
+        source = f"import sys, os; sys.path.append(os.path.dirname('{world.project}/lib/shop'))"
+        (packages / "hook.pth").write_text(f"import {pointer[:-3]}")
+    (packages / pointer).write_text(source if pointer.endswith(".py") else str(world.project / "lib"))
+    world.configure(policy={"check_commands": ["python"], "sandbox": "auto"})
+    checks = {"commands": ["python -c 'import only_here'", "python check.py"], "max_repairs": 0}
+    task = caller.get(caller.submit(f"open('lib/shop.py', 'a').write(' {amount}')", verification=checks, merge=True))
+    assert task["state"] == state
+
+
+def test_a_retry_after_a_conflict_starts_afresh_and_keeps_the_old_work(world, caller):
+    handle = caller.submit(
+        after_go(world, "open('notes.txt', 'a').write('agent\\n')"), verification={"files": ["notes.txt"]}, merge=True
+    )
+    until((world.root / "began").exists)
+    world.write({"notes.txt": "mine\n"})
+    (world.root / "go").touch()
+    held = caller.get(handle)
+    assert "with git" in held["next"]
+    world.cli("task", "retry", handle)
+    assert (caller.get(handle)["state"], read(world, "notes.txt")) == ("completed", "mine\nagent\n")
+    assert world.git("show", f"athena/{held['execution']['execution_id']}:notes.txt") == "uncommitted\nagent\n"
+
+
+def test_a_merge_that_was_undone_can_be_accepted_again(world, caller):
+    handle = caller.submit(FIX, verification=CHECK, merge=True)
+    caller.get(handle)
+    world.cli("undo", "--yes", handle)
+    assert "merged" not in caller.get(handle)
+    assert world.cli_json("task", "accept", handle)["summary"].startswith("A person accepted it. It is merged")
+    assert read(world, "cart.py") == FIXED
