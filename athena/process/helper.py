@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 import athena
-from athena.process.forker import ORDER_BYTES
+from athena.process.forker import send_order
 
 FORKER_BOOT = "import sys; sys.path += sys.argv[1:]; from athena.process.forker import Forker; Forker().serve()"
 _FORKER_ENV = ("ATHENA_NO_SUBREAPER", "LD_LIBRARY_PATH")
@@ -22,7 +22,7 @@ def order_warden(marker: str, descriptors: list[int]) -> None:
     if _forker()[0].poll() is not None:
         _forker()[1].close()
         _forker.cache_clear()
-    socket.send_fds(_forker()[1], [marker.encode().ljust(ORDER_BYTES)], descriptors)
+    send_order(_forker()[1], marker, descriptors)
 
 
 def detach(argv: Sequence[str], env: Mapping[str, str], stdin: int, log: int) -> None:

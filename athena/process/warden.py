@@ -16,7 +16,7 @@ import subprocess
 import sys
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import psutil
@@ -47,6 +47,13 @@ def child_exits() -> tuple[int, int]:
     return reader, writer
 
 
+def readable(descriptors: list[int], timeout_s: float | None) -> set[int]:
+    poller = select.poll()
+    for descriptor in descriptors:
+        poller.register(descriptor, select.POLLIN)
+    return {descriptor for descriptor, _ in poller.poll(timeout_s and timeout_s * 1000)}
+
+
 def reap() -> Iterator[tuple[int, int]]:
     """The pid and exit code of each child that has ended."""
     with suppress(ChildProcessError):
@@ -60,26 +67,29 @@ def tell(owner: socket.socket, **message: object) -> None:
 
 
 class Warden:
-    def __init__(self, owner: socket.socket, marker: str) -> None:
+    def __init__(self, owner: socket.socket, marker: str, exits: int, *, adopts: bool) -> None:
         self._owner = owner
         self._marker = marker
-        self._adopts = adopt_orphans()
-        self._exits, _ = child_exits()
+        self._exits = exits
+        self._adopts = adopts
         self._command: subprocess.Popen[bytes] | None = None
         self._cell = Cell()
         self._exited = False
         self._seen: set[psutil.Process] = set()
 
-    def run(self, stdio: list[int]) -> None:
-        if self._start(stdio):
+    def run(self, stdio: list[int], on_start: Callable[[], None]) -> None:
+        started = self._start(stdio)
+        on_start()
+        if started:
             self._end_all(self._watch())
         self._cell.vacate()
         tell(self._owner, clear="confirmed" if self._adopts else "best_effort")
         self._cell.remove_temp()
 
     def _start(self, stdio: list[int]) -> bool:
-        if not (line := self._owner.makefile("rb").readline()).endswith(b"\n"):
-            return False
+        with self._owner.makefile("rb") as file:
+            if not (line := file.readline()).endswith(b"\n"):
+                return False
         plan = json.loads(line)
         try:
             if plan["sandbox"]:
@@ -100,9 +110,6 @@ class Warden:
         except subprocess.SubprocessError:
             tell(self._owner, error=[errno.EPERM, "its sandbox or terminal could not be entered", None])
             return False
-        finally:
-            for descriptor in stdio:
-                os.close(descriptor)
         tell(self._owner, started=os.getpid())
         return True
 
@@ -136,15 +143,12 @@ class Warden:
 
     def _wait(self, timeout_s: float | None, *others: socket.socket) -> bool:
         """Sleep until a child exits, and reap it. True if one of the others became readable."""
-        poller = select.poll()
-        for descriptor in (self._exits, *(other.fileno() for other in others)):
-            poller.register(descriptor, select.POLLIN)
-        ready = {descriptor for descriptor, _ in poller.poll(timeout_s and timeout_s * 1000)}
+        ready = readable([self._exits, *(other.fileno() for other in others)], timeout_s)
         if self._exits in ready:
             os.read(self._exits, 4096)
         for pid, code in reap():
             if self._command and pid == self._command.pid and not self._exited:
-                self._exited = True
+                self._exited, self._command.returncode = True, code
                 tell(self._owner, exit=code)
         return bool(ready - {self._exits})
 

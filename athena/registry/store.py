@@ -19,7 +19,7 @@ from athena.registry.tables import REVISION
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
-_POLL_S = 0.02
+_POLL_S = 0.05
 _PATIENCE_S = 30
 _LEAST_FREE_BYTES = 256 * 1024
 

@@ -72,7 +72,7 @@ async def merge(run: Run, origin: aegis.Origin, on_merged: Callable[[], Awaitabl
         finally:
             if not (merged or run.custody.survivors):
                 with anyio.CancelScope(shield=True):
-                    await worktree.park("Save unfinished work\n")
+                    await worktree.save("Save unfinished work\n", park=True)
     with suppress(AthenaError):  # Housekeeping gets another chance.
         await worktree.remove()
 

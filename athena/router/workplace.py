@@ -80,4 +80,6 @@ async def _set_up(run: Run, observer: Observer) -> None:
 
 async def _commit(run: Run, worktree: Worktree, observer: Observer | None) -> None:
     title = " ".join(run.record.prompt.split())[:70]
-    await worktree.park(f"{title}\n\nAthena-Execution: {run.id}\n", await observer.litter() if observer else ())
+    await worktree.save(
+        f"{title}\n\nAthena-Execution: {run.id}\n", await observer.litter() if observer else (), park=True
+    )

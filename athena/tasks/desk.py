@@ -50,8 +50,8 @@ class Desk:
             submissions.drop(store, task.handle)
             return await self.get(recorded.handle), False
         await self._audit(task, "submitted")
-        store.flush()
         ensure_worker(store, recorded.queue)
+        store.flush()
         return await view(self._router, task), True
 
     async def get(self, handle: str) -> TaskView:

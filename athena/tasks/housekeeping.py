@@ -78,7 +78,7 @@ async def _finished(store: Store, execution: Execution) -> bool:
 async def _let_worktree_go(store: Store, execution: Execution, custody: Custody) -> bool:
     site = execution.worktree
     if site and site.path.exists() and (worktree := await find_worktree(store, site, custody)):
-        await worktree.park("Save unfinished work\n")
+        await worktree.save("Save unfinished work\n", park=True)
         if not await is_merged(worktree):
             return False
         await worktree.remove()

@@ -18,7 +18,7 @@ from athena.router.router import Router, open_router
 from athena.tasks.board import Board
 from athena.tasks.course import see_through
 from athena.tasks.housekeeping import tidy_when_due
-from athena.tasks.workers import revive
+from athena.tasks.workers import bell_path, revive
 
 _IDLE_S = 8.0
 _LOOK_S = 1.0
@@ -39,6 +39,7 @@ class Worker:
         os.write(self._lock, str(os.getpid()).encode())
         async with anyio.create_task_group() as group:
             group.start_soon(_cancel_on_signal, group.cancel_scope)
+            group.start_soon(self._listen)
             busy_at = anyio.current_time()
             while not (board := await self._store.read(Board.read)).paused:
                 await self._step(board, group)
@@ -49,6 +50,15 @@ class Worker:
                     break
                 await self._store.changed(_LOOK_S)
             group.cancel_scope.cancel()
+
+    async def _listen(self) -> None:
+        with suppress(FileExistsError):
+            os.mkfifo(bell_path(self._store, self._queue), 0o600)
+        with open(bell_path(self._store, self._queue), "r+b", buffering=0) as bell:
+            while True:
+                await anyio.wait_readable(bell)
+                bell.read(4096)
+                self._store.announce()
 
     async def _step(self, board: Board, group: TaskGroup) -> None:
         running = {task.handle: task for task in board.running if task.queue == self._queue}

@@ -1,7 +1,9 @@
 """Starts workers on demand. A queue has one at a time: whoever holds its lock."""
 
 import fcntl
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from athena.process.helper import detach
@@ -16,6 +18,11 @@ WORKER_MODULE = "athena.tasks.worker"
 
 def lock_path(store: Store, queue: str) -> Path:
     return store.private("queues") / f"{queue}.lock"
+
+
+def bell_path(store: Store, queue: str) -> Path:
+    """A pipe that the worker listens to, so that it can poll seldom and still start a task at once."""
+    return store.private("queues") / f"{queue}.bell"
 
 
 def try_lock(descriptor: int) -> bool:
@@ -35,6 +42,10 @@ def ensure_worker(store: Store, queue: str) -> None:
     """Unless this process lacks the submitter's secrets, or is inside an execution, with which the worker would die."""
     from athena.tasks.context import Context
 
+    with suppress(OSError):  # Nobody listens.
+        bell = os.open(bell_path(store, queue), os.O_WRONLY | os.O_NONBLOCK)
+        with open(bell, "wb", buffering=0) as file:
+            file.write(b"!")
     with open_private(lock_path(store, queue), "ab") as lock:
         if try_lock(lock.fileno()) and not depth() and (env := Context.of(queue, store).environment()):
             # The worker inherits the lock as its stdin, so nobody starts a second while it loads.

@@ -72,7 +72,7 @@ class Repository:
         return await self.git.line("rev-parse", f"{commit}^{{tree}}")
 
     async def contains(self, descendant: str, commit: str) -> bool:
-        return not await self.git.line("rev-list", "-1", commit, f"^{descendant}", "--")
+        return descendant == commit or not await self.git.line("rev-list", "-1", commit, f"^{descendant}", "--")
 
     async def commit(self, tree: str, message: str, *parents: str) -> str:
         options = [word for parent in parents for word in ("-p", parent)]
@@ -108,8 +108,10 @@ async def working_tree(git: Git, leave_out: Collection[str] = ()) -> str:
             shutil.copy2(index, scratch)
         git = git.with_env(GIT_INDEX_FILE=Path(scratch, "index"))
         await _distrust_flags(git)
-        changed = await git.fields("diff-files", "--name-only", "--ignore-submodules=dirty", "-z")
-        deleted = await git.fields("diff-files", "--name-only", "--ignore-submodules", "--diff-filter=D", "-z")
+        fields = await git.fields("diff-files", "--raw", "--ignore-submodules=dirty", "-z")
+        changed = dict(zip(fields[1::2], fields[::2], strict=True))
+        # A submodule that is not checked out has not been deleted.
+        deleted = [path for path, raw in changed.items() if raw.endswith("D") and not raw.startswith(":160000")]
         # What became a folder goes first, or git would not list the files in it.
         await _update(git, deleted, "--force-remove")
         present = {*changed, *await untracked(git)} - {*deleted}

@@ -59,10 +59,13 @@ class Worktree:
             for file in repository.records.glob(self._mark("*").name):
                 file.rename(record(repository, branch, file.suffix[1:]))
 
-    async def save(self, message: str, litter: Sequence[str] = ()) -> str:
-        """Commit the files on the branch, and return its tip. `litter`, relative to the folder, is reverted."""
-        repository, place = self.repository, self.place
-        tree, tip = await self._files(), await repository.resolve(self._ref)
+    async def save(self, message: str, litter: Sequence[str] = (), *, park: bool = False) -> str:
+        """Commit the files on the branch, and return its tip. `litter`, relative to the folder, is reverted.
+
+        With `park` it then steps off the branch: git lets the user check out only a branch that no worktree is on.
+        """
+        repository, place, git = self.repository, self.place, await self._git()
+        tree, tip = await self._files(git), await repository.resolve(self._ref)
         if tip is None or not await repository.contains(tip, place.start):
             tip = place.start  # The agent deleted or rewound the branch.
         if self._mark("lent").exists():
@@ -72,20 +75,13 @@ class Worktree:
         else:
             tip = await self._commit(await self._without(litter, tree), message, tip)
         await repository.git.run("update-ref", self._ref, tip)
-        await self._switch(tree, tip)
+        await self._switch(git, tree, tip, detach=park)
         return tip
-
-    async def park(self, message: str, litter: Sequence[str] = ()) -> None:
-        """Save, and step off the branch: git lets the user check out only a branch that no worktree is on."""
-        tip = await self.save(message, litter)
-        self._mark("lent").touch(mode=0o600)
-        await (await self._git()).run("update-ref", "--no-deref", "HEAD", tip)
 
     async def lend(self, commit: str | None) -> None:
         """Show another commit's files, or with None the branch's again. Unsaved changes are dropped."""
-        if commit:
-            self._mark("lent").touch(mode=0o600)
-        await self._switch(await self._files(), commit or self._ref, detach=bool(commit))
+        git = await self._git()
+        await self._switch(git, await self._files(git), commit or self._ref, detach=bool(commit))
 
     async def works(self) -> list[Work]:
         """The saved work: the dependencies', then the branch's own."""
@@ -164,9 +160,8 @@ class Worktree:
 
         return await run_sync(copy)
 
-    async def _files(self) -> str:
+    async def _files(self, git: Git) -> str:
         """Copies such as `.env` stay out, even if the agent stopped ignoring them."""
-        git = await self._git()
         return await working_tree(git, leave_out=os.fsdecode(self._mark("included").read_bytes()).split("\0")[:-1])
 
     async def _without(self, litter: Sequence[str], tree: str) -> str:
@@ -180,9 +175,10 @@ class Worktree:
     async def _commit(self, tree: str, message: str, tip: str) -> str:
         return tip if tree == await self.repository.tree_of(tip) else await self.repository.commit(tree, message, tip)
 
-    async def _switch(self, tree: str, target: str, *, detach: bool = False) -> None:
+    async def _switch(self, git: Git, tree: str, target: str, *, detach: bool) -> None:
         """Turn the files, which are `tree` now, into `target`."""
-        git = await self._git()
+        if detach:
+            self._mark("lent").touch(mode=0o600)
         git_folder = Path(git.env["GIT_DIR"])
         # Through a new index, so that a lock left by an agent's killed git does not matter.
         with TemporaryDirectory(dir=git_folder) as scratch:

@@ -55,8 +55,8 @@ def started(world, **arguments):
 
 def forker_and_warden(server):
     (forker,) = psutil.Process(server.process.pid).children()
-    until(lambda: len(forker.children()) == 1)
-    return forker, forker.children()[0]
+    (warden,) = (each for each in forker.children() if each.children())
+    return forker, warden
 
 
 def test_a_cancel_returns_only_when_the_tree_is_dead(hostile):
