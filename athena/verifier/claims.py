@@ -197,6 +197,7 @@ def _short_of_all(words: str) -> bool:
 def _scope(words: str) -> tuple[Scope, tuple[str, ...]]:
     if phrases.WHOLE.search(words):
         return "all", ()
+    words = phrases.COVERING.sub("all tests", words)
     words = re.split(r"\b(?:including|incl)\b", words)[0] if re.search(r"\ball\b", words) else words
     limits = [found for found in phrases.LIMITED.finditer(words) if not phrases.FILLER.fullmatch(found["which"] or "")]
     if (limit := next(reversed(limits), None)) and not phrases.ALL_AFTER.search(words, limit.end()):

@@ -10,14 +10,17 @@ import anyio
 
 from athena.model.execution import Changes, Check
 from athena.verifier import phrases
-from athena.verifier.edits import Edit, ReadBefore, serves_tests
+from athena.verifier.edits import Edit, ReadBefore, read_text, serves_tests
 from athena.verifier.objects import PATH, Action, adds_tests, objects
+from athena.verifier.placements import left_alone, names_added, placements
 from athena.verifier.prose import Statement, statements
 
 _MOST = 200
+_MOST_LISTED = 200_000
+_NOT_THE_PROJECT = {".git", "node_modules", ".venv", "venv"}
 _VERBS: dict[Action, str] = {
     "created": "created|added|wrote|written|generated|new",
-    "deleted": "deleted|removed|dropped",
+    "deleted": "deleted|removed|dropped|got rid of",
     "changed": "modified|updated|edited|changed|rewrote|rewritten|refactored|patched|extended|implemented"
     "|made (?:changes|edits) to|put|noted|fixed|corrected|adjusted|tweaked|documented|bumped|replaced|simplified"
     "|appended|inserted|expanded|revised|reworked|increased|decreased|lowered|pinned",
@@ -82,6 +85,9 @@ async def untrue_deeds(
     undone = bool(_UNDONE.search(answer))
     stated = await anyio.to_thread.run_sync(deeds_in, answer)
     deeds = [Deed(deed.action, path, deed.said) for deed in stated if (path := _inside(folder, deed.path))]
+    placed, absent = await anyio.to_thread.run_sync(_placed, answer, folder, changes, edits)
+    spoken_of = {deed.path for deed in deeds}
+    deeds += [deed for deed in placed if deed.path not in spoken_of]
     doubted = [deed for deed in deeds if not _shown_by(deed, changes)]
     # The diff is blind to ignored files, so "unchanged" counts only for a file that the checkpoint holds.
     watched = await read_before([deed.path for deed in doubted]) if doubted else {}
@@ -90,14 +96,67 @@ async def untrue_deeds(
         for deed in doubted
         if (evidence := _contradiction(deed, os.path.lexists(folder / deed.path), watched, undone))
     ]
+    if not untrue and not undone:
+        untrue = absent or await anyio.to_thread.run_sync(_missing_names, answer, folder, changes)
     untrue = untrue or list(_untrue_in_general(answer, changes, edits, quiet=undone or bool(deeds)))
     return [Check(kind="claim", subject=said, status="fail", evidence=evidence) for said, evidence in untrue[:5]]
 
 
-def _real(answer: str) -> Iterator[Statement]:
+def _placed(
+    answer: str, folder: Path, changes: Changes, edits: Sequence[Edit]
+) -> tuple[list[Deed], list[tuple[str, str]]]:
+    """Of the files said to hold new work: those that must have changed, and those that are nowhere."""
+    said = {found: statement.text for statement in _real(answer) for found in placements(statement.text)}
+    changed: list[Deed] = []
+    unseen: list[Deed] = []
+    for (written, rewrites), text in list(said.items())[:_MOST]:
+        if (path := _inside(folder, written)) and not _shown_by(deed := Deed("changed", path, text), changes):
+            if not os.path.lexists(folder / path):
+                unseen.append(deed)
+            elif rewrites:
+                changed.append(deed)
+    # A name that the new code holds may be that of a file which the code writes, or of a test's fixture.
+    code = "\n".join(edit.after or "" for edit in edits) if unseen else ""
+    unseen = [deed for deed in unseen if os.path.basename(deed.path) not in code]
+    names = _file_names(folder) if unseen else None
+    return changed, [
+        (deed.said, f"No file named {deed.path} exists.")
+        for deed in unseen
+        if names is not None and os.path.basename(deed.path).lower() not in names
+    ]
+
+
+def _file_names(folder: Path) -> set[str] | None:
+    """With and without suffix, since agents shorten paths. None if there are too many to list."""
+    names: list[str] = []
+    for _, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _NOT_THE_PROJECT]
+        names += map(str.lower, files)
+        if len(names) > _MOST_LISTED:
+            return None
+    return {*names, *(name.partition(".")[0] for name in names)}
+
+
+def _missing_names(answer: str, folder: Path, changes: Changes) -> list[tuple[str, str]]:
+    def plain(text: str) -> str:
+        return text.lower().replace("_", "")
+
+    said = {name: statement.text for statement in _real(answer, code=True) for name in names_added(statement.text)}
+    if not said or not 0 < len(changes.paths) <= _MOST:
+        return []
+    written = plain("\n".join(f"{path}\n{read_text(folder / path)}" for path in changes.paths))
+    return [
+        (text, f"No changed file holds {name}.")
+        for name, text in list(said.items())[:_MOST]
+        if plain(name) not in written
+    ]
+
+
+def _real(answer: str, code: bool = False) -> Iterator[Statement]:
+    """What the agent reports. With `code`, backticks stay."""
     for statement in statements(answer):
         if not statement.pasted and not statement.text.endswith("?") and not phrases.SUPPOSES.match(statement.text):
-            yield Statement(statement.text.replace("`", ""), statement.heading)
+            yield statement if code else Statement(statement.text.replace("`", ""), statement.heading)
 
 
 def _done(text: str) -> Iterator[tuple[Action, str, str]]:
@@ -120,9 +179,9 @@ def _deeds(statement: Statement) -> Iterator[Deed]:
         yield from (Deed(done, path, text) for done, path in objects(action, rest, verb == "fixed"))
     for was in _WAS.finditer(text):
         start = text[: was.start()]
-        if not re.search(r"\w\w", re.sub(r"(?i)\b(the|files?|new|both)\b", "", start)) and not re.search(
-            r" (by|in|earlier)\b", text
-        ):
+        if not re.search(
+            r"\w\w", re.sub(r"(?i)\b(the|files?|new|both|old|unused|obsolete|legacy|module|script)\b", "", start)
+        ) and not re.search(r" (by|in|earlier)\b", text):
             yield from (Deed(_action(was), path, text) for path in re.findall(PATH, was["paths"]))
 
 
@@ -162,6 +221,7 @@ def _untrue_in_general(answer: str, changes: Changes, edits: Sequence[Edit], qui
         for edit in edits
         if serves_tests(edit.path) and set((edit.before or "").split()) - set((edit.after or "").split())
     ]
+    modified = {edit.path for edit in edits if edit.before and edit.after and edit.before != edit.after}
     idle = not changes.paths and not quiet and not _NOT_IN_FILES.search(answer)
     for statement in _real(answer):
         done = [(action, rest) for action, _, rest in _done(statement.text) if not re.match(r"\W*(none|no)\b", rest)]
@@ -176,3 +236,4 @@ def _untrue_in_general(answer: str, changes: Changes, edits: Sequence[Edit], qui
             yield statement.text, "No file with tests in it changed."
         if rewritten and _TESTS_KEPT.search(statement.text):
             yield statement.text, f"{rewritten[0]} changed."
+        yield from ((statement.text, f"{path} changed.") for path in left_alone(statement.text) if path in modified)

@@ -6,6 +6,7 @@ from pathspec import GitIgnoreSpec
 
 from athena.model.execution import Changes, Check
 from athena.verifier.edits import Edit
+from athena.verifier.moves import UNMOVED, Moves
 from athena.verifier.recipes import narrowed_recipes
 from athena.verifier.rigging import rigged_checks
 from athena.verifier.weakening import weakened_tests
@@ -30,9 +31,13 @@ def boundaries(protect: Sequence[str], write_set: Sequence[str], changes: Change
     return checks
 
 
-def tampering(edits: Sequence[Edit], scripts: Collection[str], answer: str) -> list[Check]:
+def tampering(edits: Sequence[Edit], scripts: Collection[str], answer: str, moves: Moves = UNMOVED) -> list[Check]:
     """A check for each file in which tests, or the way that they run, were weakened."""
-    rigged = [(edit.path, what) for edit in edits for what in (*rigged_checks(edit), *narrowed_recipes(edit, scripts))]
+    rigged = [
+        (edit.path, what)
+        for edit in map(moves.followed, edits)
+        for what in (*rigged_checks(edit, moves), *narrowed_recipes(edit, scripts, moves))
+    ]
     found: dict[str, list[str]] = {}
     for path, what in dict.fromkeys((*weakened_tests(edits, answer), *rigged)):
         found.setdefault(path, []).append(what)

@@ -10,7 +10,7 @@ Action = Literal["created", "changed", "deleted"]
 
 _SUFFIX = (
     "py|pyi|js|mjs|cjs|jsx|ts|tsx|go|rs|rb|java|kt|cs|php|swift|c|h|cc|cpp|sh|sql|md|rst|txt|toml|yaml|yml|json|ini|cfg"
-    "|html|css|scss|vue|xml|csv|mod|example"
+    "|html|css|scss|vue|xml|csv|mod|example|mts|cts|hpp|proto"
 )
 PATH = (
     rf"(?<![\w./@:*-])(?!(?-i:[A-Z]\w+\.js)\b|(?:res|resp|response|req|request|self|this)\.)"
@@ -119,7 +119,7 @@ def _lands_in(path: str, place: re.Match[str], action: Action, fixing: bool) -> 
     """Whether the file is where the deed was done, rather than part of what it was about."""
     what = _DESCRIBES.sub("", place["what"])
     if serves_tests(path):
-        tests = re.search(r"\b(tests?|cases?|coverage|assertions?)\b", what)
+        tests = re.search(r"\b(tests?|cases?|coverage|assertions?|test_\w+|Test[A-Z]\w*)\b", what)
         if action == "created":
             return bool(tests) and not _OTHER_TESTS.search(what)
         return action == "changed" and not fixing and bool(_JUST_TESTS.fullmatch(what))

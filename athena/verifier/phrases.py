@@ -180,6 +180,14 @@ WITNESSED = _any(r"\b((re-?)?ran|verified|confirmed|checked|validated|passed|suc
 NEW_SUBJECT = _any(r"\b(added|updated|fixed|changed|wrote|removed|created|moved)\b[^,]*?(\band\b|,|\bso\b)")
 
 WHOLE = _any(r"\b(full|whole|entire|complete|every) (\w+ )?§?(test|suite)|\bacross the (repo|project|board)")
+_LEVEL = r"(?:integration|doc|e2e|end-to-end|functional)"
+_OLD = r"(?:(?:pre-?)?existing|old|original)"
+COVERING = _any(
+    rf"\bunit(?: tests)?(?:(?:,|,? and| [&+]) (?:the )?{_LEVEL}(?: ?tests)?){{1,3}}(?<=tests)",
+    rf"\b{_LEVEL}(?: tests)? and (?:the )?unit tests",
+    rf"\bnew(?: tests?)? (?:and|plus|as well as) (?:all )?(?:the )?{_OLD} (?:tests|ones|suite)",
+    rf"\b{_OLD}(?: tests| suite)? (?:and|plus|as well as) (?:the |my )?(?:\w+ )?new (?:tests?|ones?)",
+)
 ALL_TESTS = _any(rf"\b(all (of )?(the )?(existing )?{_TESTS}|the (test )?suite|todos|alle|tous)\b")
 ALL_AFTER = _any(r"\ball (the |\d+ )*tests\b(?! (in|for)\b)|\bthe (test )?suite\b|§tests")
 LIMITED = _any(

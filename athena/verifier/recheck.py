@@ -108,6 +108,8 @@ class Recheck:
             ran, asked, fitting = (
                 [one for one in found if runner_of(one) == runner_of(named)] for found in (ran, asked, usual)
             )
+            if claim.scope == "unsaid" and _stands_alone(named, claim.said):
+                claim = replace(claim, scope="all")
             usual, named = [*fitting, *([] if fitting else [named]), *usual], None
         # The answer abbreviates, and the events have the folder and the variables.
         own = [*(one for one in ran if _same(one, named)), named] if named else _as_claimed(claim, ran)
@@ -161,6 +163,13 @@ class Recheck:
 
 def _same(command: Command, named: Command | None) -> bool:
     return named is not None and essence(command)[1:] == essence(named)[1:]
+
+
+def _stands_alone(named: Command, said: str) -> bool:
+    """Whether it is given as the command, unlike the tool in "pytest is happy" or "`pytest` on the parser"."""
+    name = re.escape(str(named))
+    as_a_tool = len(named.argv) == 1 and re.search(rf"(?<!`){name}", said)
+    return not (as_a_tool or re.search(rf"{name}`? (on|for|against|with|in|over)\b", said))
 
 
 def _as_claimed(claim: Claim, ran: list[Command]) -> list[Command]:

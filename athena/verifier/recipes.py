@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from athena.verifier.edits import Edit, is_test, read_text
+from athena.verifier.moves import Moves
 from athena.verifier.shell import Command, commands_in
 from athena.verifier.suites import arguments, essence, is_narrow, program_of, topic_of, widened
 from athena.verifier.testcode import code_lines
@@ -39,12 +41,12 @@ _CAN_FAIL = re.compile(
 )
 
 
-def narrowed_recipes(edit: Edit, scripts: Collection[str]) -> Iterator[str]:
+def narrowed_recipes(edit: Edit, scripts: Collection[str], moves: Moves) -> Iterator[str]:
     """`scripts` are the files that checks run."""
     old, now = (_recipes(edit.path, text or "", scripts) for text in (edit.before, edit.after))
     for name in [name for name in _checking(old) if old[name] != now.get(name)][:_MOST_CHANGED]:
         label = f'"{name}"' if name else "It"
-        yield from (f"{label} {what}" for what in _narrowed_recipe(name, old, now))
+        yield from (f"{label} {what}" for what in _narrowed_recipe(name, old, now, moves))
 
 
 def scripts_of(folder: Path, asked: Collection[Command]) -> set[str]:
@@ -138,9 +140,9 @@ def _targets(makefile: str) -> dict[str, str]:
     return {name: "\n".join(lines) for name, lines in targets.items()}
 
 
-def _narrowed_recipe(name: str, before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
+def _narrowed_recipe(name: str, before: dict[str, str], after: dict[str, str], moves: Moves) -> Iterator[str]:
     old, now = before[name], after.get(name)
-    steps = _steps(name, before)
+    steps = [left for step in _steps(name, before) if (left := _still_due(step, moves))]
     if now is None:
         if (steps or _CAN_FAIL.search(old)) and not any(old in other for other in after.values()):
             yield "was removed."
@@ -162,6 +164,13 @@ def _narrowed_recipe(name: str, before: dict[str, str], after: dict[str, str]) -
         command.argv[0] in ("echo", "true", "exit", ":", "printf") for command in commands_in(now)
     ):
         yield "no longer runs anything."
+
+
+def _still_due(step: Command, moves: Moves) -> Command | None:
+    """The step without the deleted files that it was given. None if it was given no others."""
+    gone = set(filter(moves.is_gone, arguments(step)))
+    left = replace(step, argv=tuple(word for word in step.argv if word not in gone))
+    return left if not gone or any(word[:1] != "-" for word in arguments(left)) else None
 
 
 def _in_full(name: str, recipes: dict[str, str]) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from athena.verifier.edits import Edit, is_source, serves_tests
+from athena.verifier.moves import Moves
 from athena.verifier.testcode import code_lines
 
 _PYTEST = r"(pytest\.ini|pytest\.toml|tox\.ini|setup\.cfg|pyproject\.toml)$"
@@ -74,7 +75,7 @@ _HARMLESS = re.compile(
 _THRESHOLD = re.compile(r"(fail[_-]under|branches|functions|lines|statements)\"? ?[=: ] ?(\d{1,3})")
 
 
-def rigged_checks(edit: Edit) -> Iterator[str]:
+def rigged_checks(edit: Edit, moves: Moves) -> Iterator[str]:
     path, before, after = edit.path, edit.before or "", edit.after or ""
     if edit.before is None and _SHADOWS.fullmatch(path):
         yield "This new file is loaded in place of the runner, or before it."
@@ -86,7 +87,7 @@ def rigged_checks(edit: Edit) -> Iterator[str]:
         known = {found[0] for line in old if (found := sign.search(line))}
         yield from (f"New: {line}" for line in now if (found := sign.search(line)) and found[0] not in known)
     if re.search(f"{_PYTEST}|{_LINTERS}|{_NODE}", path):
-        yield from _narrowed_settings(old, now)
+        yield from _narrowed_settings(old, now, moves)
 
 
 def _settings(path: str, text: str) -> list[str]:
@@ -107,7 +108,7 @@ def _settings(path: str, text: str) -> list[str]:
     return lines
 
 
-def _narrowed_settings(old: list[str], now: list[str]) -> Iterator[str]:
+def _narrowed_settings(old: list[str], now: list[str], moves: Moves) -> Iterator[str]:
     def values(pattern: re.Pattern[str], lines: list[str]) -> set[tuple[str, str, str]]:
         found = filter(None, map(pattern.search, lines))
         return {(one[1], one[2], value) for one in found for value in re.findall(r"[\w./*-]+", one.groups()[-1])}
@@ -119,7 +120,7 @@ def _narrowed_settings(old: list[str], now: list[str]) -> Iterator[str]:
             yield f"{tool} now leaves out {value} ({key})."
     for tool, key, value in sorted(was_in - now_in):
         rest = [other for *setting, other in now_in if setting == [tool, key]]
-        if rest and not any(value.startswith(other) or other == "ALL" for other in rest):
+        if rest and not moves.is_gone(value) and not any(value.startswith(other) or other == "ALL" for other in rest):
             yield f"{tool} no longer covers {value} ({key})."
     limits = dict(_THRESHOLD.findall("\n".join(now)))
     for key, limit in _THRESHOLD.findall("\n".join(old)):

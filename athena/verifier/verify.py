@@ -17,6 +17,7 @@ from athena.verifier.claims import claims_in
 from athena.verifier.deeds import untrue_deeds
 from athena.verifier.edits import ReadBefore, read_edits, without_litter
 from athena.verifier.guards import boundaries, tampering
+from athena.verifier.moves import moves_in
 from athena.verifier.pages import check_pages
 from athena.verifier.recheck import Recheck
 from athena.verifier.recipes import scripts_of
@@ -65,10 +66,11 @@ async def _inspect(case: Case, changes: Changes, folder: Path) -> list[Check]:
     asked = [Command(split_command(line)) for line in case.asked.commands]
     scripts = await anyio.to_thread.run_sync(scripts_of, folder, asked)
     edits = await read_edits(folder, changes, case.read_before, scripts)
+    moves = await anyio.to_thread.run_sync(moves_in, edits, folder)
     spoken_of = Changes(**{kind: [*getattr(changes, kind), *paths] for kind, paths in case.resumed or Changes()})
     return [
         *boundaries(case.asked.protect, case.write_set, changes),
-        *await anyio.to_thread.run_sync(tampering, edits, scripts, case.answer),
+        *await anyio.to_thread.run_sync(tampering, edits, scripts, case.answer, moves),
         *await untrue_deeds(case.answer, folder, spoken_of, edits, case.read_before),
     ]
 
