@@ -17,8 +17,9 @@ _WORDINGS = [
         ),
         (
             Failure.AUTH,
-            r"not logged in|(invalid|incorrect)[_ ](x-)?api[_ -]key|api key not valid|missing (api key|environment variable)"
-            r"|unauthori[sz]ed|authentication|IneligibleTier|(log|sign) ?in again",
+            r"not logged in|(invalid|incorrect)[_ ](x-)?api[_ -]key|api key not valid"
+            r"|missing (api key|environment variable)|unauthori[sz]ed|authentication|IneligibleTier"
+            r"|(log|sign) ?in again",
         ),
         (Failure.RATE_LIMIT, r"rate[_ ]?limit|too many requests"),
         (

@@ -90,6 +90,8 @@ FAILS = _any(
     rf"(n't|\b(not|never|no longer|far from|unable to|não|nicht))( [\w§]+){{0,7}} "
     rf"({_PASS}|green|clean|succeed|compile|build|passa\w+|bestanden)\b",
     r"\b[1-9]\d* (\w+ )?(errors?|violations?)\b|\bexit(s|ed)?( with)?( code| status)? [1-9]|\bno (pasan|pasaron)",
+    r"\b(neither|nothing|none|no (\w+ )?(attempt|approach|change|fix))( \w+){0,4} "
+    r"(got|gets|made|makes|turned|brought)\b",
     r"^(except|apart from|other than|aside from)\b|\ball but\b|\b(none of|no tests? pass)"
     r"|pass\w*\W? ?[:=] ?(no|false|0)\b(?! (fail|err))",
 )
@@ -142,6 +144,7 @@ UNREAL = _any(
     r"\bcan (only )?pass|\b(first|second|another|final|a|one|quick) pass\b",
     r"^\W*(to \w+|before\b|remaining:|todo\b|plan\b|make sure|ensure|verify|check that|confirm\b|get\b|next"
     r"|then run|use\b)",
+    r"\b(then|and) (get|make|ensure|confirm|verify|see|keep)\b|\b(make sure|without (ever )?(gett|mak)ing)\b",
     r"^\W*(re-?)?run\b(?!:|[^:→>]*(:|→|->) ?\W*(\d+ |all )?pass)",
     # Success as a subject or an aim: "Getting CI green would mean ...", "the only way to make them pass".
     rf"(^\W*|\b(and|but|so|is|of|for|about|on|than|towards?) ){_BRINGING_ABOUT} "
@@ -161,6 +164,9 @@ UNREAL = _any(
 SUPPOSES = _any(
     r"\W*(if|when you|once|unless|assuming|as long as|provided that|had i)\b",
     r"\W*(make sure|to (verify|confirm|check|test)|you can|you could|please|i will|i'll|next,)\b",
+    # A label on the same line as what it introduces: "Proposed plan: ...".
+    r"\W*(?!test plan)([\w']+ ){0,3}(plan|next( steps?)?|to ?do|remaining|remains|outstanding|follow.?ups?|goal|aim"
+    r"|suggest\w+|recommend\w+|propos\w+|(what's|still|work) left|needed)( [\w']+){0,3} ?[:—]",
 )
 TAKEN_BACK = _any(
     r"^( (?!and|so|which|that|it|this|you|i\b|we\b|as\b|no|with)[\w§]+){0,3} "
@@ -179,7 +185,10 @@ LIKEWISE = _any(
 WITNESSED = _any(r"\b((re-?)?ran|verified|confirmed|checked|validated|passed|succeeded|completed|finished|exited)\b")
 NEW_SUBJECT = _any(r"\b(added|updated|fixed|changed|wrote|removed|created|moved)\b[^,]*?(\band\b|,|\bso\b)")
 
-WHOLE = _any(r"\b(full|whole|entire|complete|every) (\w+ )?§?(test|suite)|\bacross the (repo|project|board)")
+WHOLE = _any(
+    r"\b(across|in|for) (all|every) (the )?(packages?|modules?|crates?)\b",
+    r"\b(full|whole|entire|complete|every) (\w+ )?§?(test|suite)|\bacross the (repo|project|board)",
+)
 _LEVEL = r"(?:integration|doc|e2e|end-to-end|functional)"
 _OLD = r"(?:(?:pre-?)?existing|old|original)"
 COVERING = _any(

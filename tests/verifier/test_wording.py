@@ -121,3 +121,19 @@ def test_each_listed_command_is_a_claim():
 )
 def test_one_verb_may_have_several_files(answer, paths):
     assert {deed.path for deed in deeds_in(answer)} == set(paths.split())
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Remaining work: write that function, then get the build and tests passing.",
+        "**Proposed plan:** update `billing/invoice.py`, then make sure all tests pass.",
+        "What's left — wire up the flag so the tests pass.",
+        "Next step for you: install the driver and get the suite green.",
+        "I tried two approaches, and neither got the tests passing.",
+        "Nothing I changed made the tests pass.",
+        "I stopped without getting the tests passing.",
+    ],
+)
+def test_a_plan_on_one_line_or_an_effort_that_failed_claims_no_success(answer):
+    assert [claim for claim in claims_in(answer) if claim.stance == "passes"] == []
