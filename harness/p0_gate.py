@@ -24,7 +24,8 @@ class Check:
     may_skip: bool = True
 
 
-_PYTEST = [PYTHON, "-m", "pytest", "-q", "-rfEs", "-n", "auto", "--maxprocesses", "4"]
+# Most tests wait on processes, so there are more workers than a small machine has cores.
+_PYTEST = [PYTHON, "-m", "pytest", "-q", "-rfEs", "-n", "3", "--dist", "worksteal"]
 CHECKS = [
     Check("ruff check", [PYTHON, "-m", "ruff", "check", "."]),
     Check("ruff format", [PYTHON, "-m", "ruff", "format", "--check", "."]),

@@ -19,7 +19,8 @@ def dashboard(port: int) -> None:
         if sys.stdout.isatty():
             click.echo(f"A browser logged in. For another, open {link}")
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     with suppress(KeyboardInterrupt), Dashboard(port, on_login=offer) as running:
         click.echo(f"Open {running.link}")
         click.echo("The link works once. Ctrl-C stops the dashboard, and leaves the agents running.", err=True)

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _TICK_S = 0.25
 _CANCEL_WAIT_S = 20
+_BURST = 4
+_TURNS_GIVEN = 16
 _ABANDONED = "The caller cancelled its request."
 
 OnProgress = Callable[[Execution], Awaitable[None]]
@@ -38,6 +40,7 @@ class Router:
         self._group = group
         self._runs: dict[str, Run] = {}
         self._listening = False
+        self._turn = anyio.Lock(fast_acquire=True)
         self._audited: Config | None = None
 
     async def start(
@@ -46,6 +49,7 @@ class Router:
         """The execution, and whether it is new. Bad input raises, and then nothing is recorded or started."""
         from athena.router.plan import make_plan
 
+        await self._give_way()
         key = request.idempotency_key
         if key and (earlier := await self.store.read(executions.with_key, key, request.sha256)):
             return await self.get(earlier), False
@@ -161,6 +165,12 @@ class Router:
                     run.stop(State.INTERRUPTED, "The Athena process that ran it was stopped. Its processes were ended.")
                 await next(iter(self._runs.values())).ended.wait()
         self.store.close()
+
+    async def _give_way(self) -> None:
+        """In a burst of starts, let the requests behind them, such as a cancel or a ping, be read between two."""
+        async with self._turn:
+            for _ in range(_TURNS_GIVEN if len(self._runs) >= _BURST else 0):
+                await anyio.lowlevel.checkpoint()
 
     async def _own(self, run: "Run") -> None:
         from athena.router.execute import execute

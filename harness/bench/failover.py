@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from statistics import median
 from typing import Any
 
@@ -18,7 +18,7 @@ _WATCHED_S = 240
 
 def failover() -> Iterator[Figure]:
     """From the call to a verified result, with Claude Code getting endless 500s and Codex doing the work."""
-    alone = _alone(["claude"])["claude"]
+    alone = _alone()["claude"]
     for sandbox in SANDBOXES:
         with scratch_world(sandbox=sandbox) as world, MockModel([Fault.SERVER_ERROR]) as down:
             world.write({"a.txt": "old"}, commit=True)
@@ -35,7 +35,7 @@ def failover() -> Iterator[Figure]:
 
 
 def leaving() -> Iterator[Figure]:
-    for name, alone in _alone(list(AGENTS)).items():
+    for name, alone in _alone().items():
         with scratch_world() as world, MockModel([Fault.SERVER_ERROR]) as down:
             _add(world, name, down)
             stand_in(world, "next", "echo hello")
@@ -83,16 +83,17 @@ def _ended(server: Wire, work: dict[str, Any]) -> dict[str, Any]:
     return reply
 
 
-def _alone(names: list[str]) -> dict[str, float]:
+@cache
+def _alone() -> dict[str, float]:
     """The seconds until each CLI gives up by itself, which is what Athena lets it do when no provider is next."""
     with ExitStack() as stack:
         world, down = stack.enter_context(scratch_world()), stack.enter_context(MockModel([Fault.SERVER_ERROR]))
         server, calls = world.server(), {}
-        for name in names:
+        for name in AGENTS:
             _add(world, name, down)
             limits = {"attempt_timeout_s": _WATCHED_S, "idle_timeout_s": _WATCHED_S, "wait_s": 10}
             calls[name] = server.call("run_combo", **world.work(name, profile="research", **limits))
-        for name in names:
+        for name in AGENTS:
             while calls[name]["state"] in ("queued", "running"):
                 calls[name] = server.call("get_execution", execution_id=calls[name]["execution_id"])
         return {name: call["attempts"][0]["duration_s"] for name, call in calls.items()}
