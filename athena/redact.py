@@ -35,6 +35,11 @@ _RULES = (
     rb"(?i:aws_secret_access_key) ?[:=] ?([A-Za-z0-9+/]{40})",
     rb"(?i:api[_-]?key|secret(?:_access)?_key|secret|token|password)[\"']? ?[:=] ?[\"']([^\s\"'$<{]{8,})[\"']",
 )
+# What code and documentation put where a secret will go: {name}, {{name}}, #{name}, <name>, %s, %(name)s, %NAME%.
+_PLACEHOLDER = re.compile(
+    rb"#?\{\{?(\d{0,2}|\.?[A-Za-z_][\w.()\[\]'\"]{0,60}(![rs])?)\}\}?|<[A-Za-z_-]{1,40}>"
+    rb"|(%(\(\w{1,40}\))?[sv])+|%[A-Z_]{3,40}%"
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -93,4 +98,7 @@ class Redactor:
         """The start of each match, the start and end of its secret, and the end of the match."""
         for pattern in self._patterns:
             for match in pattern.finditer(data):
-                yield match.start(), *match.span(match.lastindex), match.end()
+                start, end = match.span(match.lastindex)
+                # Brackets around something that is a secret by itself do not make it a placeholder.
+                if not _PLACEHOLDER.fullmatch(data, start, end) or pattern.search(data[start:end]):
+                    yield match.start(), start, end, match.end()

@@ -14,6 +14,8 @@ SHAPES = [
     *((secret, secret) for secret in ("AIza" + "Wy5-z" * 7, "eyJhbGciOiJIUzI1.eyJzdWIiOiIxMjM0.dBjftJeZ4CVP")),
     ("athena_" + "0f" * 40, "0f" * 40),
     ("postgres://shop:pa55w0rdXYZ@db/shop", "pa55w0rdXYZ"),
+    ("postgres://shop:%40a{w0rdXYZ}@db/shop", "w0rdXYZ}"),
+    ("https://me:{ghp_" + "Qq7" * 12 + "}@host", "Qq7" * 12),
     ("Authorization: Bearer 9f8e7d6c5b4a", "9f8e7d6c5b4a"),
     ("STRIPE_SECRET=9f8e7d6c5b4a", "9f8e7d6c5b4a"),
     ('"api_key": "9f8e7d6c5b4a"', "9f8e7d6c5b4a"),
@@ -57,6 +59,9 @@ def test_the_cuts_in_a_flood_never_leave_part_of_a_secret(shape, offset):
     [
         "token = get_token_from_headers(request)",
         "API_KEY=$API_KEY and password: '${PASSWORD}'",
+        'f"postgres://{user}:{password}@{host}/db" f"amqp://u:{quote(self.pw)}@h" "redis://:#{pass}@h"',
+        "postgres://%s:%s@%s/db mysql://u:<password>@h pg://u:${X}@h pg://u:%(password)s@h pg://u:{{pw}}@h",
+        'password = "%(password)s"',
         "the task-management-system-overview page",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b at https://example.org:8080/a@b",
     ],
