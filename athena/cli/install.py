@@ -73,9 +73,21 @@ def _entry() -> Entry:
     folders = (sysconfig.get_path("scripts"), os.path.dirname(os.path.abspath(sys.argv[0])))
     if not (program := shutil.which(_PROGRAM, path=os.pathsep.join(folders))):
         raise AthenaError(f"{_PROGRAM} is not in {folders[0]}. Install Athena again.")
+    if _is_in_a_cache(program):
+        raise AthenaError(
+            f"This copy of Athena is in a cache, as under uvx or pipx run, and clearing that would delete {program}. "
+            'Install it with "uv tool install SOURCE" or "pipx install SOURCE", where SOURCE is a clone\'s folder or '
+            'git+URL. Then run "athena install" again.'
+        )
     places = {"ATHENA_CONFIG": config_path(), "ATHENA_STATE_DIR": state_dir()}
     env = {name: str(place) for name, place in places.items() if os.environ.get(name)}
     return {"command": program, **({"env": env} if env else {})}
+
+
+def _is_in_a_cache(program: str) -> bool:
+    """uv and pipx tag their caches. uv also tags every environment, so only the folders above that count."""
+    above = (*Path(program).parents[2:], *Path(program).resolve().parents[2:])
+    return any(os.path.exists(folder / "CACHEDIR.TAG") for folder in above)
 
 
 def _edited(before: bytes, entry: Entry, edit: Callable[[str, Entry], str]) -> bytes:

@@ -146,3 +146,13 @@ def test_the_real_client_lists_the_server(world, client, name, sign):
             [*agent.command, "mcp", "list"], env=env, cwd=world.project, capture_output=True, text=True
         )
     assert any(COMMAND in line and sign in line for line in (done.stdout + done.stderr).splitlines()), done
+
+
+def test_a_copy_in_uvs_cache_is_not_registered(world):
+    (archive := world.root / "cache" / "archive-v0").mkdir(parents=True)
+    (archive.parent / "CACHEDIR.TAG").touch()
+    (archive / "abc").symlink_to(BIN.parent)
+    command = [archive / "abc/bin/python", BIN / "athena", "install", "cursor"]
+    done = subprocess.run(command, env=world.env, capture_output=True, text=True)
+    assert (done.returncode, "uv tool install" in done.stderr) == (1, True), done.stderr
+    assert not (world.home / FILES["cursor"]).exists()
