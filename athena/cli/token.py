@@ -5,6 +5,7 @@ import re
 import time
 
 import click
+from sqlalchemy import Connection
 
 from athena.cli.session import with_router
 from athena.cli.terminal import json_option, print_json, print_table
@@ -36,7 +37,7 @@ async def new(router: Router, /, name: str, days: float | None, as_json: bool) -
     if days is not None and not 0 < days <= 3650:
         raise UsageError("--days must be above 0 and at most 3650. Leave it out for a token that never expires.")
     grant = Grant(new_id("tk"), name, time.time(), time.time() + (days or math.inf) * 86400)
-    secret = await router.store.write(grants.create, grant, "access")
+    secret = await router.store.write(_create, grant)
     router.store.flush()
     if as_json:
         return print_json(_entry(grant) | {"token": secret})
@@ -90,6 +91,13 @@ async def code(router: Router, /, request_id: str, as_json: bool) -> None:
         raise UsageError('That is not the id of a request. Copy it from the consent page: it starts with "rq_".')
     shown = await router.store.write(codes.new_code, request_id, via="command")
     print_json({"request_id": request_id, "code": shown}) if as_json else click.echo(shown)
+
+
+def _create(connection: Connection, grant: Grant) -> str:
+    for other in tokens.live_grants(connection):
+        if grant.name and other.name == grant.name:
+            raise UsageError(f'{other.id} has that name. Choose another, or run "athena token revoke {other.id}".')
+    return grants.create(connection, grant, "access")
 
 
 def _entry(grant: Grant) -> Reply:

@@ -228,3 +228,10 @@ def test_serving_stdio_loads_none_of_this(world):
     )
     assert b"athena.mcp_server.stdio" in done.stderr
     assert b"athena.mcp_server.http" not in done.stderr
+
+
+def test_a_name_belongs_to_one_token_in_force(world):
+    first = world.cli_json("token", "new", "laptop")["id"]
+    assert f"{first} has that name" in world.cli("token", "new", "laptop").stderr
+    world.cli("token", "revoke", "laptop")
+    assert world.cli("token", "new", "laptop").returncode == 0
