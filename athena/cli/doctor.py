@@ -22,7 +22,7 @@ from athena.process.environment import minimal_environment
 from athena.process.sandbox.probe import support
 from athena.providers.catalog import Provider, all_providers
 from athena.providers.discovery import find, search_path
-from athena.registry import cooldowns
+from athena.registry import cooldowns, switches
 from athena.registry.store import Store, require_space
 from athena.router.route import cooling, describe
 from athena.router.router import Router
@@ -51,6 +51,7 @@ async def doctor(router: Router, /, as_json: bool) -> int:
     configuration, config = _configuration()
     searched = search_path(config or Config(), os.environ.get("PATH", os.defpath))
     findings = [configuration, await _state_folder(router.store), await _git(searched)]
+    findings += await _pause(router.store)
     if config:
         findings.append(await _sandbox(config))
         findings += await _providers(config, router.store)
@@ -82,6 +83,13 @@ async def _state_folder(store: Store) -> Finding:
     except (AthenaError, OSError) as error:
         return Finding("state", "fail", one_line(error), "Mend that, or set ATHENA_STATE_DIR to another folder.")
     return Finding("state", "pass", str(store.folder))
+
+
+async def _pause(store: Store) -> list[Finding]:
+    with suppress(AthenaError, OSError):  # The state folder has its own line.
+        if await store.read(switches.is_paused):
+            return [Finding("stop", "warn", "tasks and the bridge are paused", 'Run "athena stop --resume".')]
+    return []
 
 
 async def _git(searched: list[str]) -> Finding:

@@ -15,7 +15,7 @@ from athena.cli.session import with_router
 from athena.cli.terminal import json_option, print_json, print_table
 from athena.config import load_config, load_config_or_defaults
 from athena.model.errors import AthenaError, one_line
-from athena.model.replies import task_entry
+from athena.model.replies import compact, task_entry
 from athena.model.task import Submission, TaskState, TaskView
 from athena.registry.files import open_private
 from athena.router.approval import require_a_person
@@ -28,6 +28,7 @@ from athena.tasks.worker import Worker
 from athena.tasks.workers import lock_path, try_lock
 
 _COLUMNS = ("task_handle", "state", "priority", "branch", "created_at", "prompt")
+_BLOCKED = 'Tasks and the bridge stay blocked until "athena stop --resume".'
 
 
 def desk(router: Router) -> Desk:
@@ -144,23 +145,25 @@ async def _serving(router: Router, queue: str) -> AsyncIterator[int]:
 
 
 @click.command("stop")
-@click.option("--resume", is_flag=True, help="Let the queue go on.")
+@click.option("--resume", is_flag=True, help="Let tasks and the bridge go on.")
 @json_option
 @with_router
 async def stop(router: Router, /, resume: bool, as_json: bool) -> None:
-    """End every execution, job and worker now, and pause the queue."""
+    """End every execution, job and worker now, and block tasks and the bridge."""
     if resume:
         require_a_person()
         await stopping.resume(router.store)
-    elif alive := await stopping.stop_everything(router.store):
-        raise AthenaError(f"The queue is paused, but these could not be confirmed dead: {', '.join(alive)}.")
+        print_json({"paused": False}) if as_json else click.echo("Tasks and the bridge go on.")
+        return
+    ended, alive = await stopping.stop_everything(router.store)
+    if alive:
+        raise AthenaError(f"Ended {len(ended)}, but these could not be confirmed dead: {', '.join(alive)}. {_BLOCKED}")
     if as_json:
-        print_json({"paused": not resume})
+        print_json(compact({"paused": True, "ended": ended}))
     else:
-        click.echo(
-            "The queue goes on." if resume else 'Nothing is running. "athena stop --resume" lets the queue go on.'
-        )
-    if not resume and load_config_or_defaults().cluster:
+        click.echo(f"Ended {len(ended)}: {', '.join(ended)}." if ended else "Nothing was running.")
+        click.echo(_BLOCKED)
+    if load_config_or_defaults().cluster:
         click.echo('Tasks on other machines go on. "athena cancel" ends one.', err=True)
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from typing import NamedTuple
 
 import anyio
 import psutil
@@ -19,14 +20,22 @@ _ASK_S = 10
 _KILL_S = 5
 
 
-async def stop_everything(store: Store) -> list[str]:
-    """Pause the queue and end all that runs. Returns whatever could not be confirmed dead."""
-    await store.write(_pause)
+class Stopped(NamedTuple):
+    ended: list[str]
+    alive: list[str]
+    """Whatever could not be confirmed dead."""
+
+
+async def stop_everything(store: Store) -> Stopped:
+    """Pause the queue and the bridge, and end all that runs."""
+    workers = _worker_names(store)
+    found = [*await store.write(_pause), *workers]
     if not await _quiet(store, _ASK_S):
         for queue in _workers(store):
             _kill_worker(store, queue)
         await _quiet(store, _KILL_S)
-    return await _alive(store)
+    alive = await _alive(store)
+    return Stopped([each for each in found if each not in alive], alive)
 
 
 async def resume(store: Store) -> None:
@@ -35,13 +44,15 @@ async def resume(store: Store) -> None:
     await revive(store)
 
 
-def _pause(connection: Connection) -> None:
+def _pause(connection: Connection) -> list[str]:
+    """Returns what was at work."""
     switches.set_paused(connection, True)
     audit.add(connection, entries(load_config_or_defaults(), "stop", "queue", paused=True))
     # A worker interrupts its own when it sees the pause, so that their tasks can go on later.
     for execution_id in executions.unfinished(connection):
         if (execution := executions.find(connection, execution_id)) and not execution.task_handle:
             executions.ask_to_cancel(connection, execution_id, 'Cancelled by "athena stop".')
+    return _holders(connection)
 
 
 async def _quiet(store: Store, timeout_s: float) -> bool:
@@ -53,8 +64,15 @@ async def _quiet(store: Store, timeout_s: float) -> bool:
 
 async def _alive(store: Store) -> list[str]:
     await recover_all(store)
-    holders = {*await store.read(executions.unfinished), *(lease.holder for lease in await store.read(leases.queue))}
-    return [*sorted(holders), *(f"the worker of queue {queue}" for queue in _workers(store))]
+    return [*await store.read(_holders), *_worker_names(store)]
+
+
+def _holders(connection: Connection) -> list[str]:
+    return sorted({*executions.unfinished(connection), *(lease.holder for lease in leases.queue(connection))})
+
+
+def _worker_names(store: Store) -> list[str]:
+    return [f"the worker of queue {queue}" for queue in _workers(store)]
 
 
 def _workers(store: Store) -> list[str]:

@@ -60,3 +60,8 @@ def test_a_program_that_never_answers_is_ended(world, monkeypatch):
     with pytest.raises(AthenaError, match="did not give its version"):
         anyio.run(doctor._version, [sys.executable, "-c", "while True: print('y' * 999)", world.tag], {}, Config())
     assert world.survivors() == []
+
+
+def test_a_pause_is_mentioned(world):
+    assert "Nothing was running" in world.cli("stop").stdout
+    assert "--resume" in examine(world)[1]["stop"]["fix"]
