@@ -19,7 +19,7 @@ CHANGES = ("checkpoints", "bridge")
 
 
 class Step(NamedTuple):
-    kind: Literal["file", "move", "folder"]
+    kind: Literal["file", "move", "folder", "removed_folder"]
     root: str
     path: str
     saved: str | None = None
@@ -67,7 +67,10 @@ class Change:
         if step.kind == "folder":
             with self.jail.parent(step.path) as (folder, name), suppress(OSError):  # It stays if it is in use.
                 os.rmdir(name, dir_fd=folder)
+                self.steps.append(self._note(step._replace(kind="removed_folder")))
             return
+        if step.kind == "removed_folder":
+            self.make_folder(step.path)
         if step.kind == "move" and step.left:
             self.move(step.path, step.left)
         if step.saved:

@@ -1,6 +1,7 @@
 """Takes back one change that the bridge made. The undo is a change too, so it can be undone in turn."""
 
 import json
+import os
 import re
 import stat
 
@@ -17,7 +18,7 @@ from athena.workspace.undo import Plan
 
 
 def preview(store: Store, change_id: str) -> Plan:
-    return _plan(_journal(store, change_id))[0]
+    return _plan(store, _journal(store, change_id))[0]
 
 
 async def carry_out(store: Store, change_id: str) -> tuple[Plan, str]:
@@ -27,7 +28,7 @@ async def carry_out(store: Store, change_id: str) -> tuple[Plan, str]:
     change, plans = Change(store, Jail(steps[0].root), new_id("ch")), []
 
     def reverse(change: Change) -> None:
-        plan, reversible = _plan(steps)  # Afresh, since a person may have edited while they were being asked.
+        plan, reversible = _plan(store, steps)  # Afresh, since a person may have edited while they were being asked.
         plans.append(plan)
         for step in reversible:
             change.reverse(step)
@@ -49,32 +50,68 @@ def _journal(store: Store, change_id: str) -> list[Step]:
     return steps
 
 
-def _plan(steps: list[Step]) -> tuple[Plan, list[Step]]:
-    """With the steps that can be reversed, last first."""
+def _plan(store: Store, steps: list[Step]) -> tuple[Plan, list[Step]]:
+    """With the steps that can be reversed, last first. What is already as it was is in no list."""
     jail, plan, reversible = Jail(steps[0].root), Plan(), list[Step]()
+    vacated: set[str] = set()
     for step in reversed(steps):
-        name = jail.shown(step.path)
-        # Undoing a move that replaced a file takes two steps at one path, and the second rests on the first.
-        follows = any(each.path == step.left for each in reversible)
-        if not _is_as_left(jail, step, vacated=follows):
+        name = jail.shown(step.path) + "/" * step.kind.endswith("folder")
+        try:
+            if _is_undone(store, jail, step, vacated):
+                continue
+            as_left, obstacle = _is_as_left(jail, step), _obstacle(jail, step, vacated)
+        except AthenaError:
+            as_left, obstacle = False, None
+        if not as_left:
             plan.edited_since.append(name)
-            continue
-        reversible.append(step)
-        (plan.restore if step.saved else plan.remove).append(name + "/" * (step.kind == "folder"))
-        if step.kind == "move" and step.left:
-            plan.restore.append(jail.shown(step.left))
+        elif obstacle:
+            plan.cannot_restore[name] = obstacle
+        else:
+            reversible.append(step)
+            comes_back = step.saved or step.kind == "removed_folder"
+            (plan.restore if comes_back else plan.remove).append(name)
+            if not comes_back:
+                vacated.add(step.path)
+            if step.kind == "move" and step.left:
+                plan.restore.append(jail.shown(step.left))
     return plan, reversible
 
 
-def _is_as_left(jail: Jail, step: Step, *, vacated: bool) -> bool:
-    try:
-        if (status := jail.status(step.path)) is None:
-            return step.kind == "file" and step.left is None
-        if step.kind == "folder":
-            return stat.S_ISDIR(status.st_mode)
-        if step.kind == "move":
-            return vacated or jail.status(step.left or "") is None
-        with jail.open(step.path) as file:
-            return digest(file) == step.left
-    except AthenaError:
+def _is_undone(store: Store, jail: Jail, step: Step, vacated: set[str]) -> bool:
+    status = jail.status(step.path)
+    if step.kind == "removed_folder":
+        return status is not None and stat.S_ISDIR(status.st_mode)
+    if step.kind == "move" and not _source_is_taken(jail, step, vacated):
         return False
+    if status is None or not step.saved:
+        return status is None and not step.saved
+    with store.folder.joinpath(*CHANGES, step.saved).open("rb") as saved:
+        return _digest_at(jail, step.path) == digest(saved)
+
+
+def _is_as_left(jail: Jail, step: Step) -> bool:
+    if (status := jail.status(step.path)) is None:
+        return step.kind in ("file", "removed_folder") and step.left is None
+    if step.kind == "file":
+        return _digest_at(jail, step.path) == step.left
+    return step.kind == "move" or stat.S_ISDIR(status.st_mode)
+
+
+def _obstacle(jail: Jail, step: Step, vacated: set[str]) -> str | None:
+    if step.kind == "move" and _source_is_taken(jail, step, vacated):
+        return f"it cannot move back, because {jail.shown(step.left or '')} exists again"
+    if step.kind == "folder":
+        with jail.folder(step.path) as folder:
+            if any(os.path.join(step.path, name) not in vacated for name in os.listdir(folder)):
+                return "it is not empty"
+    return None
+
+
+def _source_is_taken(jail: Jail, move: Step, vacated: set[str]) -> bool:
+    # Undoing a move that replaced a file takes two steps at one path, and the second rests on the first.
+    return move.left not in vacated and jail.status(move.left or "") is not None
+
+
+def _digest_at(jail: Jail, path: str) -> str:
+    with jail.open(path) as file:
+        return digest(file)

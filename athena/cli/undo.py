@@ -27,11 +27,11 @@ async def undo(router: Router, /, execution_id: str, yes: bool, dry_run: bool, a
     name, execution, undone_by = execution_id.strip().lower(), None, None
     if name.startswith("ch_"):
         plan = bridge_undo.preview(router.store, name)
-        click.echo("\n".join((f"What {name} changed:", *_lines(plan))), err=as_json)
+        click.echo("\n".join((f"What {name} changed:", *_lines(plan, "It is already undone"))), err=as_json)
     else:
         plan = await preview(router.store, execution := await router.get(name))
         click.echo(f"What changed during {name}, which may include your own edits:", err=as_json)
-        click.echo("\n".join((*_lines(plan), _LIMITS)), err=as_json)
+        click.echo("\n".join((*_lines(plan, "Nothing"), _LIMITS)), err=as_json)
     if (plan.restore or plan.remove) and not dry_run:
         if not (yes or click.confirm("Undo this?", err=True)):
             return 1
@@ -46,11 +46,11 @@ async def undo(router: Router, /, execution_id: str, yes: bool, dry_run: bool, a
     return 0
 
 
-def _lines(plan: Plan) -> list[str]:
+def _lines(plan: Plan, if_empty: str) -> list[str]:
     rows = [
         *(f"restore  {path}" for path in plan.restore),
         *(f"remove   {path}" for path in plan.remove),
         *(f"leave    {path} (edited since)" for path in plan.edited_since),
         *(f"leave    {path} ({reason})" for path, reason in plan.cannot_restore.items()),
     ]
-    return [f"  {visible(row)}" for row in rows] or ["  Nothing: the files are as they were before."]
+    return [f"  {visible(row)}" for row in rows] or [f"  {if_empty}: the files are as they were before."]
