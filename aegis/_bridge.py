@@ -26,6 +26,16 @@ _PROGRAMS = (
     *("ls", "cat", "head", "tail", "wc", "grep", "rg", "find", "diff", "sort", "echo", "pwd", "which", "sleep"),
 )
 _PROJECT_BIN = re.compile(r"^(\./)?(\.?venv/bin|node_modules/\.bin)/(?=[^/]+$)")
+_INSTEAD = {
+    **dict.fromkeys(("cd", "pushd"), "There is no shell, so a folder is not remembered. Give it as cwd in each call."),
+    **dict.fromkeys(("export", "set", "unset"), "There is no shell, so variables cannot be set. Use an option."),
+    **dict.fromkeys(
+        ("source", "."), "There is no shell. Name a virtual environment's program, as in .venv/bin/pytest."
+    ),
+    "mkdir": "Use make_dir to make a folder.",
+    "mv": "Use move_path to move or rename.",
+    "touch": "Use write_file to make a file.",
+}
 
 Kind = Literal["watch", "read", "write", "command", "input", "docker", "kill"]
 """To watch is to look at, or end, what the bridge itself started."""
@@ -47,6 +57,8 @@ class BridgeRules:
     asks: bool = True
     """Whether side effects need approval."""
     depth: int = 0
+    moved: bool = False
+    """Whether the settings now name another workspace."""
 
     @property
     def terminal(self) -> bool:
@@ -96,6 +108,9 @@ def _standing(action: BridgeAction) -> Decision | None:
         return Decision("deny", "too_deep", detail)
     if action.paused and action.kind != "watch":
         return Decision("deny", "stopped", 'A person ran "athena stop". They can end that with "athena stop --resume".')
+    if rules.moved and action.kind != "watch":
+        detail = "The workspace setting has changed since this server started. A person must restart the server."
+        return Decision("deny", "workspace_moved", detail)
     if not rules.admin and _within(rules.home, rules.workspace):
         detail = f"In safe mode the workspace cannot be {rules.workspace}. A person can choose a folder below home."
         return Decision("deny", "workspace_too_wide", detail)
@@ -161,7 +176,7 @@ def _command(action: BridgeAction) -> Decision | None:
     if usual or any(fnmatchcase(program, glob) for glob in action.rules.allow_commands):
         return None
     detail = f"{program[:200]} is not an allowed program. A person can add it to allow_commands under [bridge]."
-    return Decision("deny", "unlisted_command", detail)
+    return Decision("deny", "unlisted_command", _INSTEAD.get(program, detail))
 
 
 def _docker(action: BridgeAction) -> Decision | None:

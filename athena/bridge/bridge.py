@@ -1,24 +1,20 @@
 """What all of one server's bridge tools share, and the one gate through which each call passes."""
 
-import os
-import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 from sqlalchemy import Connection
 
 import aegis
-import athena
 from athena.bridge.consent import Consent, Petition
 from athena.bridge.jail import Jail, printable
 from athena.bridge.jobs import Jobs
-from athena.config import BridgeSettings, Config, load_config, own_paths
+from athena.bridge.terms import LiveTerms, Terms
+from athena.config import BridgeSettings, Config, load_config
 from athena.model.errors import AthenaError
 from athena.model.input import Arguments
-from athena.process.nesting import depth
 from athena.registry import audit, switches
 from athena.registry.store import Store
 from athena.router.audit import entries
@@ -28,12 +24,11 @@ _MOST_PATHS_LOGGED = 100
 
 class Bridge:
     def __init__(self, settings: BridgeSettings, store: Store, tasks: TaskGroup) -> None:
-        self.settings = settings
         self.store = store
-        self.rules = _rules(settings, store)
-        self.jail = Jail(self.rules.workspace)
+        self.terms = LiveTerms(settings)
+        self.jail = Jail(self.terms.at_start.rules.workspace)
         self.jobs = Jobs(store, tasks)
-        self.consent = Consent(store, by_person=settings.approval == "local")
+        self.consent = Consent(store)
 
     async def close(self) -> None:
         with anyio.CancelScope(shield=True):
@@ -52,6 +47,10 @@ class Use:
     left_of: Callable[[float], float]
     """How much of a wait remains, counted from the call's beginning."""
     config: Config = field(default_factory=load_config)
+    terms: Terms = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.terms = self.bridge.terms.now(self.config)
 
     @property
     def jail(self) -> Jail:
@@ -59,7 +58,7 @@ class Use:
 
     @property
     def rules(self) -> aegis.BridgeRules:
-        return self.bridge.rules
+        return self.terms.rules
 
     async def permit(
         self,
@@ -75,7 +74,10 @@ class Use:
         decision = await self.bridge.store.write(self._decide, action, text, facts)
         if decision.outcome == "needs_approval" and preview:
             petition = Petition.of(self.tool, self.arguments, printable(await preview()))
-            by = await self.bridge.consent.obtain(petition, self.config, self.ask_person)
+            ask_person = self.ask_person if self.terms.settings.approval == "local" else None
+            by = await self.bridge.consent.obtain(petition, self.config, ask_person)
+            if self.bridge.terms.now(load_config()) != self.terms:
+                raise AthenaError("The bridge's settings changed while this waited. Nothing was done. Call again.")
             approved = replace(action, approved=True)
             decision = await self.bridge.store.write(self._decide, approved, text, facts | {"approved_by": by})
         if not decision.allowed:
@@ -93,22 +95,3 @@ class Use:
         facts |= {name: value for name, value in words.items() if value}
         audit.add(connection, entries(self.config, "bridge", self.tool, text, **facts))
         return decision
-
-
-def _rules(settings: BridgeSettings, store: Store) -> aegis.BridgeRules:
-    def real(*paths: Path | str) -> tuple[str, ...]:
-        return tuple(map(os.path.realpath, paths))
-
-    return aegis.BridgeRules(
-        workspace=os.path.realpath(settings.workspace),
-        home=os.path.realpath(Path.home()),
-        own=real(store.folder, *own_paths()),
-        installed=real(*athena.__path__, *aegis.__path__, sys.prefix),
-        admin=settings.mode == "admin",
-        allow_shell=settings.allow_shell,
-        allow_docker=settings.allow_docker,
-        allow_commands=settings.allow_commands,
-        allow_secret_files=settings.allow_secret_files,
-        asks=settings.approval != "auto",
-        depth=depth(),
-    )

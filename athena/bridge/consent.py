@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+from athena.bridge.previews import bounded
 from athena.config import Config
 from athena.model.errors import AthenaError
 from athena.model.input import Arguments
@@ -16,6 +17,7 @@ from athena.registry.store import Store
 from athena.router import approval
 
 _MOST_OPEN = 200
+_MOST_SHOWN_TO_PERSON = 200_000
 _REFUSALS = {"denied": "A person denied this. Do not try it another way.", "expired": "Nobody approved this in time."}
 
 
@@ -23,11 +25,10 @@ class PendingError(Exception):
     """Nothing was done, and the reply says how to go on."""
 
     def __init__(self, reply: Reply) -> None:
-        preview = reply["preview"]
-        while size(reply) > MAX_REPLY_BYTES:
-            preview = preview[: len(preview) * 3 // 4]
-            reply["preview"] = f"{preview}\n[The preview is cut here.]"
-        self.reply = reply
+        room = MAX_REPLY_BYTES
+        while size(fitted := reply | {"preview": bounded(reply["preview"], room)}) > MAX_REPLY_BYTES:
+            room = room * 3 // 4
+        self.reply = fitted
 
 
 class Petition(NamedTuple):
@@ -43,17 +44,21 @@ class Petition(NamedTuple):
 
 
 class Consent:
-    def __init__(self, store: Store, *, by_person: bool) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
-        self._by_person = by_person
         self._tokens: dict[str, tuple[str, float]] = {}
         """For each token, its digest and when it expires."""
         self._asked: dict[str, approvals.Approval] = {}
 
-    async def obtain(self, petition: Petition, config: Config, ask_person: Callable[[str], Awaitable[bool]]) -> str:
-        """What approved it, which is now spent. Raises PendingError, or AthenaError for a refusal."""
+    async def obtain(
+        self, petition: Petition, config: Config, ask_person: Callable[[str], Awaitable[bool]] | None
+    ) -> str:
+        """What approved it, which is now spent. Raises PendingError, or AthenaError for a refusal.
+
+        Without `ask_person`, the caller's own confirmation is enough.
+        """
         petition = petition._replace(preview=config.redactor.text(petition.preview))
-        if self._by_person:
+        if ask_person:
             return await self._from_person(petition, config, ask_person)
         if petition.token is None:
             raise self._offer(petition, config)
@@ -100,6 +105,6 @@ class Consent:
         if petition.digest not in self._asked:
             if len(self._asked) >= _MOST_OPEN:
                 raise AthenaError(f'{_MOST_OPEN} approvals are open. A person can list them with "athena approve".')
-            subject = f"bridge_{secrets.token_hex(5)}"
-            self._asked[petition.digest] = await approval.request(self._store, config, subject, petition.preview)
+            subject, shown = f"bridge_{secrets.token_hex(5)}", bounded(petition.preview, _MOST_SHOWN_TO_PERSON)
+            self._asked[petition.digest] = await approval.request(self._store, config, subject, shown)
         return self._asked[petition.digest]

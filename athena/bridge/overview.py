@@ -8,10 +8,11 @@ from athena.model.replies import Reply, compact, cut
 
 async def get_workspace_info(use: Use, _: Arguments) -> Reply:
     await use.permit(BridgeAction(use.rules, "watch"))
-    settings, redactor = use.bridge.settings, use.config.redactor
+    settings, redactor = use.terms.settings, use.config.redactor
     return compact(
         {
             "workspace": use.jail.root,
+            "note": "The workspace setting has changed. A person must restart this server." * use.rules.moved or None,
             "mode": settings.mode,
             "approval": settings.approval,
             "terminal": use.rules.terminal,

@@ -1,35 +1,38 @@
-"""Shows what a write would change."""
+"""Shows what a write would change, and says first what it does not show."""
 
-import difflib
-import re
+import io
 
-from athena.bridge.text import shared
+from athena.bridge.hunks import hunks
 from athena.redact import Redactor
-
-_MOST_LINES = 500
-MOST_CHARACTERS = 15_000
-_CONTEXT = 3
 
 
 def diff(name: str, old: bytes, new: bytes, redactor: Redactor) -> str:
     if old == new:
         return f"{name} would not change."
-    before, after = (redactor.whole(side).decode(errors="replace").split("\n") for side in (old, new))
-    # difflib takes quadratic time, so it sees only the part that differs, and only so much of that.
-    start = max(0, shared(before, after) - _CONTEXT)
-    end = max(0, shared(before[start:][::-1], after[start:][::-1]) - _CONTEXT)
-    before, after = before[start : len(before) - end], after[start : len(after) - end]
-    lines = difflib.unified_diff(before[:_MOST_LINES], after[:_MOST_LINES], name, name, lineterm="", n=_CONTEXT)
-    text = "\n".join(_renumbered(line, start) for line in lines)
-    if max(len(before), len(after)) > _MOST_LINES:
-        text += f"\n[Only {_MOST_LINES} lines were compared. {len(before):,} lines become {len(after):,}.]"
-    return text or f"Only secrets or terminal escapes change in {name}."
+    before, after = redactor.whole(old), redactor.whole(new)
+    text = f"--- {name}\n+++ {name}\n{''.join(hunks(_lines(before), _lines(after)))}".removesuffix("\n")
+    if _masked_lines(old, before) != _masked_lines(new, after):
+        return f"[NOT SHOWN: secrets or terminal escapes that change in {name}.]\n{text}"
+    return text
 
 
-def bounded(preview: str) -> str:
-    extra = len(preview) - MOST_CHARACTERS
-    return f"{preview[:MOST_CHARACTERS]}\n[and {extra:,} more characters]" if extra > 0 else preview
+def bounded(preview: str, room: int) -> str:
+    if len(preview) <= room:
+        return preview
+    end = preview.rfind("\n", room // 2, room) + 1 or room
+    lines = preview.count("\n", end) + 1
+    return (
+        f"[NOT SHOWN: the last {lines:,} of this preview's {len(_lines(preview.encode())):,} lines "
+        f"({len(preview) - end:,} characters). Going ahead accepts them unseen.]\n{preview[:end]}"
+    )
 
 
-def _renumbered(line: str, start: int) -> str:
-    return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line) if line.startswith("@@") else line
+def _lines(data: bytes) -> list[str]:
+    return [line.decode(errors="replace") for line in io.BytesIO(data)]
+
+
+def _masked_lines(real: bytes, shown: bytes) -> list[bytes]:
+    if real == shown:
+        return []
+    visible = set(io.BytesIO(shown))
+    return [line for line in io.BytesIO(real) if line not in visible]

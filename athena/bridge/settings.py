@@ -8,18 +8,21 @@ from typing import Any
 from dotenv.parser import parse_stream
 from pydantic_settings import BaseSettings, DotEnvSettingsSource
 
-from athena.config import BridgeSettings, config_path, load_config
+from athena.config import BridgeSettings, Config, config_path, load_config
 from athena.model.errors import UsageError
 
 ACKNOWLEDGEMENT = "I_UNDERSTAND_FULL_PC_ACCESS"
 _PREFIX = "bridge_"
 
 
-def load_bridge_settings() -> BridgeSettings:
-    """Read once, when a server starts."""
-    path = config_path().with_name(".env")
+def dotenv_path() -> Path:
+    return config_path().with_name(".env")
+
+
+def load_bridge_settings(config: Config | None = None) -> BridgeSettings:
+    path = dotenv_path()
     in_environment = {name.lower(): value for name, value in os.environ.items() if name.lower().startswith(_PREFIX)}
-    values: dict[str, Any] = load_config().bridge.model_dump(exclude_unset=True)
+    values: dict[str, Any] = (config or load_config()).bridge.model_dump(exclude_unset=True)
     for source, variables in ((f"{path}: ", _dotenv(path)), ("A BRIDGE_ variable: ", in_environment)):
         given = {name.removeprefix(_PREFIX): value for name, value in variables.items() if value}
         values |= BridgeSettings.parse(given, source).model_dump(exclude_unset=True)

@@ -1,5 +1,6 @@
 """The tools that run commands, and those that watch, feed and end them."""
 
+import re
 import shlex
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 import anyio
 
 from aegis import BridgeAction
-from athena.bridge import containers, previews
+from athena.bridge import containers
 from athena.bridge.arguments import Docker, JobCancel, JobOutput, JobWrite, OneJob, RunCommand, RunJob
 from athena.bridge.bridge import Use
 from athena.bridge.confinement import sandbox_for
@@ -23,6 +24,14 @@ _PAGE_BYTES = 16_000
 _POLL_S = 0.02
 # Pagers would wait for a key, and Python would keep a job's output in its buffer.
 _ENVIRONMENT = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
+_NO_VARIABLES = (
+    "Setting a variable needs a shell, and commands run without one. Use the program's own option or settings file."
+)
+_BLOCKED = re.compile("resource busy|read-only file system|operation not permitted|permission denied", re.IGNORECASE)
+_SANDBOX_NOTE = (
+    "The sandbox may have caused this. It keeps git's settings and hooks, and most of what is outside the workspace, "
+    "read-only. Trying again will not help: ask the user to run it. For one git command, use git -c name=value."
+)
 
 
 async def run_command(use: Use, arguments: RunCommand) -> Reply:
@@ -62,7 +71,7 @@ async def job_write(use: Use, arguments: JobWrite) -> Reply:
 
     async def describe() -> str:
         closing = ", and close its input" * arguments.eof
-        return previews.bounded(f"Type into {job.id} ({_command(use, job)}){closing}:\n{arguments.input}")
+        return f"Type into {job.id} ({_command(use, job)}){closing}:\n{arguments.input}"
 
     await use.permit(BridgeAction(use.rules, "input"), describe, {"input": arguments.input}, job_id=job.id)
     job.write(arguments.input.encode(), last=arguments.eof)
@@ -102,7 +111,14 @@ def _parsed(action: BridgeAction, command: str) -> BridgeAction:
     try:
         return replace(action, argv=split_command(command))
     except ValueError as error:
-        return replace(action, argv=(), unparsed=f"{error}. Inside quotes, any character is plain text.")
+        return replace(action, argv=(), unparsed=_why_unparsed(command, error))
+
+
+def _why_unparsed(command: str, error: ValueError) -> str:
+    if re.match(r"\s*\w+=", command):
+        return _NO_VARIABLES
+    advice = "Give the folder as cwd, not with cd" if command.split()[:1] == ["cd"] else None
+    return f"{error}. {advice or 'Inside quotes, any character is plain text'}."
 
 
 async def _permitted(use: Use, action: BridgeAction, folder: str) -> Job:
@@ -113,7 +129,7 @@ async def _permitted(use: Use, action: BridgeAction, folder: str) -> Job:
 
     async def describe() -> str:
         confined = "in a sandbox" if sandbox and not use.rules.admin else "with your full access"
-        return previews.bounded(f"Run in {cwd}, {confined}:\n{command}")
+        return f"Run in {cwd}, {confined}:\n{command}"
 
     action = replace(action, visits=(cwd,), lacks_required_sandbox=lacking)
     await use.permit(action, describe, {"command": command}, job_id=job_id)
@@ -158,6 +174,9 @@ def _output(use: Use, job: Job, cursors: tuple[int, int], room: int) -> Reply:
             reply[f"{name}_bytes_lost"] = piece.start - max(0, since)
         if piece.start + room < stream.size:
             reply["more"] = True
+    failed = job.state == "exited" and job.child and job.child.exit_code
+    if failed and job.launch.sandbox and not use.rules.admin and _BLOCKED.search(reply["stdout"] + reply["stderr"]):
+        reply["note"] = _SANDBOX_NOTE
     return compact(reply)
 
 

@@ -19,28 +19,42 @@ from athena.bridge.text import is_binary, is_utf8, masked
 from athena.bridge.turn import in_turn
 from athena.model.errors import AthenaError, UsageError
 from athena.model.ids import new_id
-from athena.model.replies import Reply
+from athena.model.replies import Reply, compact
 from athena.redact import MASK
 
 _BRIEF_BYTES = 32_000
 _FILE_COST = 8000
+_MOST_NAMED = 50
 _UNKNOWN = "\ufffd".encode()
 
 
 async def write_file(use: Use, arguments: WriteFile) -> Reply:
+    _require_file_names(arguments.path)
     path = use.jail.resolve(arguments.path)
     change = await _write_all(use, {path: arguments.content})
     return _done(change, path=use.jail.shown(path), created=not change.steps[-1].saved)
 
 
 async def create_project(use: Use, arguments: CreateProject) -> Reply:
+    _require_file_names(*arguments.files)
     root = use.jail.resolve(arguments.name)
     files = {use.jail.resolve(os.path.join(root, name)): content for name, content in arguments.files.items()}
     if len(files) < len(arguments.files) or not files:
         raise UsageError("files needs at least one path, and no two that lead to the same file.")
     if not all(path.startswith(os.path.join(root, "")) for path in files):
         raise UsageError("Each path in files must be relative, and stay inside the project's folder.")
-    return _done(await _write_all(use, files), path=use.jail.shown(root), files=len(files))
+    change = await _write_all(use, files)
+    replaced = [use.jail.shown(step.path) for step in change.steps if step.saved]
+    if len(replaced) > _MOST_NAMED:
+        replaced[_MOST_NAMED:] = [f"and {len(replaced) - _MOST_NAMED} more"]
+    return _done(change, path=use.jail.shown(root), files=len(files)) | compact({"replaced": replaced})
+
+
+def _require_file_names(*paths: str) -> None:
+    """Resolving a path drops the ending that made it a folder's."""
+    for path in paths:
+        if os.path.basename(path) in ("", ".", ".."):
+            raise UsageError(f'"{path}" names a folder, not a file. Add the file\'s name, or use make_dir.')
 
 
 async def _write_all(use: Use, files: dict[str, str]) -> Change:
@@ -52,9 +66,12 @@ async def _write_all(use: Use, files: dict[str, str]) -> Change:
             new = _replacement(use, path, old, content)
             was = f"replace its {status.st_size:,} bytes with" if status else "create it with"
             summary.append(f"Write {name}: {was} {len(new):,} bytes.")
-            if sum(map(len, diffs)) < previews.MOST_CHARACTERS:
-                diffs.append(previews.diff(name, b"" if is_binary(old) else old, new, use.config.redactor))
-        return previews.bounded("\n".join((*summary, *diffs)))
+            if is_binary(old) or len(old) > MOST_EDITED_BYTES:
+                summary.insert(0, f"[NOT SHOWN: all that {name} holds now, which is binary or too large to compare.]")
+                old = b""
+            if old or new:
+                diffs.append(previews.diff(name, old, new, use.config.redactor))
+        return "\n".join((*summary, *diffs))
 
     def write(change: Change) -> None:
         for path, content in files.items():
@@ -83,7 +100,7 @@ async def edit_file(use: Use, arguments: EditFile) -> Reply:
 
     def describe() -> str:
         diff = previews.diff(name := use.jail.shown(path), *edited(), redactor)
-        return previews.bounded(f"Edit {name}: {counts[-1]:,} replaced.\n{diff}")
+        return f"Edit {name}: {counts[-1]:,} replaced.\n{diff}"
 
     def write(change: Change) -> None:
         change.write(path, edited()[1])
@@ -118,6 +135,8 @@ async def move_path(use: Use, arguments: Move) -> Reply:
             raise UsageError(f"{old} cannot be moved onto or into itself. Choose another place.")
         if replaced and not (stat.S_ISREG(moved.st_mode) and stat.S_ISREG(replaced.st_mode)):
             raise UsageError(f"{new} is an existing {kind_of(replaced)}. Give the whole new path, name included.")
+        if not stat.S_ISDIR(moved.st_mode):
+            _require_file_names(arguments.to)
         return f"Move the {kind_of(moved)} {old} to {new}{', replacing the file there' if replaced else ''}."
 
     def move(change: Change) -> None:

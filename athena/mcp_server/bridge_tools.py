@@ -38,7 +38,7 @@ _FILES: tuple[Row, ...] = (
      "Create or replace a file, and its folders. To change part of one, use edit_file."),
     (writing.edit_file, takes.EditFile, _WRITES,
      "Replace old_text, which must match once unless replace_all is set. All other bytes stay as they are."),
-    (writing.create_project, takes.CreateProject, _WRITES, "Write several files into the folder name: all or none."),
+    (writing.create_project, takes.CreateProject, _WRITES, "Create or replace files in the folder name: all or none."),
     (writing.make_dir, takes.MakeDir, _ADDS, "Make a folder, and those above it."),
     (writing.move_path, takes.MovePath, _WRITES, "Move or rename a file or folder. to is the whole new path."),
 )
@@ -64,8 +64,14 @@ _DOCKER: tuple[Row, ...] = (
 
 
 def bridge_tools(bridge: Bridge) -> list[Tool]:
-    rows = _FILES + _TERMINAL * bridge.rules.terminal + _DOCKER * bridge.rules.docker
-    return [_tool(bridge, *row) for row in rows]
+    rules = bridge.terms.at_start.rules
+    return [_tool(bridge, *row) for row in _FILES + _TERMINAL * rules.terminal + _DOCKER * rules.docker]
+
+
+def needs_of(name: str) -> list[str] | None:
+    """The settings that turn a tool on. None if the bridge has no such tool."""
+    groups = ((_FILES, list[str]()), (_TERMINAL, ["allow_shell"]), (_DOCKER, ['mode = "admin"', "allow_docker"]))
+    return next((needs for rows, needs in groups if any(row[0].__name__ == name for row in rows)), None)
 
 
 def _tool(bridge: Bridge, handler: Handler, model: type[Arguments], hints: types.ToolAnnotations, text: str) -> Tool:

@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import anyio
@@ -13,7 +14,7 @@ from athena.config import BridgeSettings, state_dir
 from athena.mcp_server import execution_tools, task_tools
 from athena.mcp_server.instructions import agent_instructions, bridge_instructions
 from athena.mcp_server.server import make_server
-from athena.model.errors import UsageError, one_line
+from athena.mcp_server.tool import Tool
 
 if TYPE_CHECKING:
     from athena.router.router import Router
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 ToolSet = Literal["agents", "bridge", "all"]
 
 _SETTLE_S = 0.5
+_AGENT_TOOLS = (*execution_tools.TOOLS, *task_tools.TOOLS)
 
 
 class Core:
@@ -30,9 +32,9 @@ class Core:
         self._tasks = tasks
         self._router: Router | None = None
         self._close_bridge: Callable[[], Awaitable[None]] | None = None
-        tools, advice = [], []
+        tools, advice = list[Tool](), []
         if tool_set != "bridge":
-            tools += [*execution_tools.TOOLS, *task_tools.TOOLS]
+            tools += _AGENT_TOOLS
             advice.append(agent_instructions())
         if settings:
             from athena.bridge.bridge import Bridge
@@ -42,7 +44,7 @@ class Core:
             self._close_bridge = bridge.close
             tools += bridge_tools(bridge)
             advice.append(bridge_instructions(bridge.jail.root, settings.approval))
-        self.server = make_server(tools, self.router, "\n\n".join(advice))
+        self.server = make_server(tools, self.router, "\n\n".join(advice), partial(_why_off, tool_set))
 
     def router(self) -> "Router":
         from athena.router.router import Router
@@ -84,13 +86,22 @@ async def open_core(tool_set: ToolSet = "agents") -> AsyncIterator[Core]:
 def _prepare_bridge() -> BridgeSettings:
     """Raises UsageError, outside any task group, if the bridge must not start."""
     from athena.bridge.settings import load_bridge_settings
+    from athena.bridge.terms import prepare_workspace
 
-    settings = load_bridge_settings()
-    try:
-        os.makedirs(settings.workspace, exist_ok=True)
-    except OSError as error:
-        raise UsageError(f"The workspace cannot be made. {one_line(error)}. Set workspace under [bridge].") from None
+    prepare_workspace(settings := load_bridge_settings())
     return settings
+
+
+def _why_off(tool_set: ToolSet, name: str) -> str | None:
+    """For a tool that Athena has and this server does not list."""
+    from athena.mcp_server.bridge_tools import needs_of
+
+    needs = needs_of(name)
+    if needs is None and all(tool.name != name for tool in _AGENT_TOOLS):
+        return None
+    setting = f"set {' and '.join(needs)} under [bridge], and " if needs else ""
+    option = " with --tools all" if needs is None or tool_set == "agents" else ""
+    return f"{name} was off when this server started. A person can {setting}restart the server{option}."
 
 
 async def _exit_on_signal(core: Core) -> None:

@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 _logger = logging.getLogger(__name__)
 
 
-def make_server(tools: Sequence[Tool], router: Callable[[], "Router"], instructions: str) -> Server[Any]:
+def make_server(
+    tools: Sequence[Tool], router: Callable[[], "Router"], instructions: str, why_off: Callable[[str], str | None]
+) -> Server[Any]:
     by_name, elicitation = {tool.name: tool for tool in tools}, Elicitation()
 
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
@@ -35,7 +37,7 @@ def make_server(tools: Sequence[Tool], router: Callable[[], "Router"], instructi
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             if (tool := by_name.get(call.name)) is None:
-                raise AthenaError(unknown("tool", call.name, by_name))
+                raise AthenaError(why_off(call.name) or unknown("tool", call.name, by_name))
             arguments = tool.arguments.parse(coerce(call.arguments or {}, tool.schema))
             request = Call(router(), context, elicitation)
             request.resumes = await elicitation.take_answer(request.router.store, call)

@@ -9,7 +9,7 @@ def test_a_token_confirms_exactly_its_preview_once(world, bridge):
     world.write({"a": "".join(f"{number}\n" for number in range(20)) + f"{KEY}\nold\n"})
     client, edit = bridge(approval="confirm"), {"path": "a", "old_text": "old", "new_text": "old!"}
     offer = client("edit_file", **edit)
-    assert "@@ -19,5 +19,5 @@\n 18\n 19\n [redacted]\n-old\n+old!" in offer["preview"]
+    assert "@@ -19,4 +19,4 @@\n 18\n 19\n [redacted]\n-old\n+old!" in offer["preview"]
     for other in ({"new_text": "other"}, {"replace_all": True}):
         token = client("edit_file", **edit)["confirm_token"]
         assert "Nothing was done" in client.error("edit_file", **edit | other, confirm_token=token)

@@ -91,7 +91,6 @@ def test_git_internals_cannot_be_written(world, bridge):
 
 
 def test_athenas_own_files_are_out_of_reach_even_inside_the_workspace(world, bridge):
-    assert "safe mode" in bridge(workspace=str(world.root)).error("list_dir")
     (world.home / ".codex").mkdir()
     (world.home / ".codex" / "auth.json").write_text("login")
     client = bridge(workspace=str(world.root), **ADMIN)

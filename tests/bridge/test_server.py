@@ -22,7 +22,7 @@ async def test_a_client_creates_edits_and_tests_a_project(world, mode):
 def test_tools_that_are_off_are_not_listed(bridge):
     files = bridge(allow_docker=True)
     assert len(files.tools()) == 12
-    assert "Unknown tool" in files.error("run_command", command="ls")
+    assert "allow_shell" in files.error("run_command", command="ls")
     assert len(bridge(allow_shell=True).tools()) == 20
     assert {"run_combo", "read_file"} <= bridge("all").tools().keys()
 
@@ -49,6 +49,7 @@ def start(world, **env):
         ({"BRIDGE_MODE": "admin"}, b"", "I_UNDERSTAND_FULL_PC_ACCESS"),
         ({"BRIDGE_MODE": "admin", "BRIDGE_ADMIN_ACK": "i_understand_full_pc_access"}, b"", "admin_ack"),
         ({"BRIDGE_ALOW_SHELL": "1"}, b"", 'Did you mean "allow_shell"'),
+        ({"BRIDGE_WORKSPACE": "~"}, b"", "In safe mode the workspace cannot be"),
         ({}, b"BRIDGE_APROVAL=local", 'Did you mean "approval"'),
         ({}, b"BRIDGE_APPROVAL: local", "line 1"),
         ({}, b"# mine\n\nPORT=3000", "line 3"),

@@ -37,7 +37,7 @@ def start_tree(client):
 def test_commands_run_without_a_shell(client):
     for command in ("ls | wc", "ls && ls", "ls > a", "ls; ls", "echo `id`", "ls\nls", "cat <(ls)"):
         assert "needs a shell" in client.error("run_command", command=command)
-    for command in ("sh -c ls", "/bin/ls", "./ls", "env ls", "A=1 ls", "python3.x/../sh", "athena approve"):
+    for command in ("sh -c ls", "/bin/ls", "./ls", "env ls", "python3.x/../sh", "athena approve"):
         assert "allow_commands" in client.error("run_command", command=command)
     assert "docker tool" in client.error("run_command", command="docker ps")
     assert "quotation" in client.error("run_command", command="echo 'a")
@@ -122,7 +122,8 @@ def test_jobs_die_with_their_server(world, client, end):
 def test_the_emergency_stop_ends_jobs_in_every_server_and_closes_the_bridge(world, bridge):
     clients = [bridge(allow_shell=True) for _ in range(2)]
     jobs = [start_tree(client) for client in clients]
-    assert world.cli("stop").returncode == 0
+    said = world.cli("stop").stdout
+    assert all(part in said for part in ("Ended 2: ", *jobs, "the bridge stay blocked"))
     assert not world.survivors()
     assert "athena stop" in clients[0]("job_status", job_id=jobs[0])["note"]
     assert "athena stop" in clients[1].error("run_command", command="ls")
@@ -132,7 +133,7 @@ def test_the_emergency_stop_ends_jobs_in_every_server_and_closes_the_bridge(worl
 
 
 def test_only_admin_mode_ends_a_process_that_is_no_job(world, bridge):
-    safe, admin = bridge(allow_shell=True), bridge(**ADMIN)
+    safe, admin = bridge(allow_shell=True), bridge(env={f"BRIDGE_{key.upper()}": ADMIN[key] for key in ADMIN})
     with subprocess.Popen([sys.executable, "-c", "input()", world.tag], stdin=subprocess.PIPE) as bystander:
         start_tree(safe)
         (child,) = safe("list_processes", filter="sleep 600")["processes"]
