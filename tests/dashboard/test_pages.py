@@ -129,3 +129,9 @@ def test_content_that_looks_like_a_diff_header_is_still_a_change():
         Line("added", "+++ new", None, 4),
         Line("same", " x", 5, 5),
     ]
+
+
+def test_a_bridge_approval_shows_the_id_that_the_user_was_told(world, visitor):
+    world.configure(bridge={"workspace": str(world.project), "approval": "local"})
+    waiting = world.server("--tools", "bridge").call("make_dir", path="a")
+    assert waiting["approval_id"] in visitor.words()
