@@ -97,6 +97,9 @@ class Router:
             task = await self.store.read(tasks.get, execution_id)
             if not (execution_id := next(iter(task.executions), task.previous or "")):
                 raise UsageError(f"{task.handle} has not run yet, so it has no execution.")
+        if execution_id.startswith("ch_"):
+            change = execution_id[:80]
+            raise UsageError(f'{change} is a file change by the bridge. "athena undo {change} --dry-run" shows it.')
         if run := self._runs.get(execution_id):
             return run.record
         execution = await self.store.read(executions.find, execution_id)

@@ -30,3 +30,7 @@ def test_a_removed_folder_comes_back(world, bridge):
     assert (undone["remove"], (world.project / "a").exists()) == (["a/b/", "a/"], False)
     world.cli_json("undo", undone["execution_id"], "--yes")
     assert (world.project / "a/b").is_dir()
+
+
+def test_show_says_what_a_changes_id_is_for(world):
+    assert "athena undo ch_2345678923" in world.cli("show", "ch_2345678923").stderr
