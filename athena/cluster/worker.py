@@ -10,7 +10,7 @@ import anyio
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from athena.cluster.clone import Clone, clones_folder
 from athena.cluster.contact import Contact
@@ -57,12 +57,15 @@ class ClusterWorker:
             watchers.cancel_scope.cancel()
 
     def _workers(self, client: Client) -> tuple[Worker, Worker]:
+        # Each poll that a lost worker leaves open can swallow a retry, which then waits out a timeout of its own.
+        one_poll = PollerBehaviorSimpleMaximum(1)
         tries = Worker(
             client,
             task_queue=tries_queue(self._settings.queue),
             activities=[self._try],
             max_concurrent_activities=load_config().policy.max_concurrent,
             graceful_shutdown_timeout=_TIME_TO_PUSH,
+            activity_task_poller_behavior=one_poll,
         )
         errands = Worker(
             client,
@@ -72,6 +75,8 @@ class ClusterWorker:
             workflow_runner=UnsandboxedWorkflowRunner(),
             # A cached workflow would hold its prompt for hours, and wait for this worker after it has died.
             max_cached_workflows=0,
+            workflow_task_poller_behavior=one_poll,
+            activity_task_poller_behavior=one_poll,
         )
         return tries, errands
 

@@ -18,7 +18,7 @@ FOLDERS = 6
 # The agent and all its children hold a lock that is named in the prompt. If it is taken, Athena let two overlap.
 AGENT = """
     import fcntl
-    kind, name = prompt.split()[:2]
+    kind, name = prompt.partition("JOB ")[2].split()[:2]
     lock = open(Path(os.environ["EVIDENCE"], name), "a")
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -91,7 +91,7 @@ class Client:
 
     def _work(self, prompt: str, folder: Path, key: str) -> dict[str, Any]:
         key = f"{self.number}-{key}"
-        return self.world.work("agent", "agent", prompt=prompt, working_directory=str(folder), idempotency_key=key)
+        return self.world.work("agent", "agent", prompt=f"JOB {prompt}", working_directory=str(folder), idempotency_key=key)
 
     def _insist(self, tool: str, name: str, arguments: dict[str, Any]) -> str:
         """A full disk or a missing folder is refused, and passes. The key makes asking again safe."""

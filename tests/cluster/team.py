@@ -47,7 +47,14 @@ class Team(Cluster):
         return task["task_handle"]
 
     def get(self, handle, **more):
-        return self.server.call("get_task", task_handle=handle, **more)
+        """Finding a lost worker can take longer than one call waits."""
+        for _ in range(1 if more else 3):
+            if (task := self.server.call("get_task", task_handle=handle, **more)).get("state") not in (
+                "queued",
+                "running",
+            ):
+                break
+        return task
 
     def signal(self, name):
         """Code that tells the test how far an agent has come."""

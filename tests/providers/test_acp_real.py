@@ -1,5 +1,7 @@
 """The acp adapter against real agents: two that ask before they act, and one that does not."""
 
+from pathlib import Path
+
 import pytest
 
 from harness.agents import mocked_agent
@@ -21,9 +23,10 @@ def serve(world, name, model):
     agent = mocked_agent(name, world.home, model.url)
     settings = {"adapter": "acp", "command": [*agent.command, *FLAGS[name]], "env": dict(agent.env)}
     folders = [world.home / folder for folder in OWN_FOLDERS[name]]
+    folders += map(Path, filter(None, [agent.env.get("COPILOT_PKG_CACHE_HOME")]))
     for folder in folders:
         folder.mkdir(parents=True, exist_ok=True)
-    settings["writable"] = [*map(str, folders), *filter(None, [agent.env.get("COPILOT_PKG_CACHE_HOME")])]
+    settings["writable"] = list(map(str, folders))
     world.configure(providers={"agent": settings | ({} if name == "copilot" else {"model": agent.model})})
     return world.server()
 
