@@ -24,8 +24,7 @@ class Check:
     may_skip: bool = True
 
 
-# Most tests wait on processes, so there are more workers than a small machine has cores.
-_PYTEST = [PYTHON, "-m", "pytest", "-q", "-rfEs", "-n", "3", "--dist", "worksteal"]
+_PYTEST = [PYTHON, "-m", "pytest", "-q", "-rfEs", "-n", "2", "--dist", "worksteal"]
 CHECKS = [
     Check("ruff check", [PYTHON, "-m", "ruff", "check", "."]),
     Check("ruff format", [PYTHON, "-m", "ruff", "format", "--check", "."]),
