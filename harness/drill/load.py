@@ -91,7 +91,9 @@ class Client:
 
     def _work(self, prompt: str, folder: Path, key: str) -> dict[str, Any]:
         key = f"{self.number}-{key}"
-        return self.world.work("agent", "agent", prompt=f"JOB {prompt}", working_directory=str(folder), idempotency_key=key)
+        return self.world.work(
+            "agent", "agent", prompt=f"JOB {prompt}", working_directory=str(folder), idempotency_key=key
+        )
 
     def _insist(self, tool: str, name: str, arguments: dict[str, Any]) -> str:
         """A full disk or a missing folder is refused, and passes. The key makes asking again safe."""
